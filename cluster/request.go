@@ -1,0 +1,88 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+
+	"braid/engine"
+	"braid/engine/reply"
+	"braid/fsm"
+)
+
+// Why a request stopped short. With all but ErrOutcomeUnknown, and with a
+// *MovedError, the unanswered commands did not and will not take effect.
+var (
+	// ErrOutcomeUnknown means that the unanswered commands took effect once or never.
+	ErrOutcomeUnknown = errors.New("outcome unknown")
+	// ErrUnavailable means that the shard found no leader in time.
+	ErrUnavailable = errors.New("the shard has no leader")
+	// ErrDiskFull refuses a command that adds data, and those behind it.
+	ErrDiskFull = errors.New("the disk is nearly full: commands that add data are refused until there is room")
+	// ErrRepliesFull asks the caller to send the replies so far, Advance, and call Do again.
+	ErrRepliesFull = errors.New("the replies fill their buffer")
+	// ErrNothing ends a Block that timed out or was cancelled with nothing to return.
+	ErrNothing = errors.New("nothing arrived")
+)
+
+// MovedError says that another node leads the shard.
+type MovedError struct{ Leader NodeInfo }
+
+func (e *MovedError) Error() string { return fmt.Sprintf("node %s leads the shard", e.Leader.Name) }
+
+// Reach says what to do with a request for a shard that another node leads.
+type Reach uint8
+
+// The two client ports differ in their Reach.
+const (
+	Local   Reach = iota // return a *MovedError
+	Forward              // send it to the leader
+)
+
+// MaxRequestBytes is the size at which a caller should stop adding commands to
+// a Request. A single command may be larger.
+const MaxRequestBytes = 256 << 10
+
+// Request is a run of one connection's commands for one shard, and their
+// replies. It can be reused, and belongs to one goroutine at a time.
+type Request struct {
+	// Replies has one reply for each command that was answered, in order.
+	Replies reply.Writer
+
+	commands  fsm.Commands
+	lastWrite int // one past the last command that always needs the log
+	done      chan error
+}
+
+// Reset empties r, and releases what its replies hold. Call it after the last use too.
+func (r *Request) Reset(proto reply.Proto) {
+	r.Replies.Reset(proto)
+	r.commands.Reset()
+	r.lastWrite = 0
+}
+
+// Add copies a command into r. args have passed engine.Resolve, or are one of
+// the engine's internal commands.
+func (r *Request) Add(command *engine.Command, args [][]byte) {
+	r.commands.Add(args)
+	r.classify(command, r.commands.Len()-1)
+}
+
+func (r *Request) classify(command *engine.Command, position int) {
+	if command.Flags&(engine.Write|engine.Polls) == engine.Write {
+		r.lastWrite = position + 1
+	}
+}
+
+// Len is the number of commands.
+func (r *Request) Len() int { return r.commands.Len() }
+
+// Size is the number of bytes that the commands take.
+func (r *Request) Size() int { return len(r.commands.Bytes()) }
+
+// Advance drops the answered commands and their replies.
+func (r *Request) Advance() {
+	answered := r.Replies.Len()
+	r.commands.DropFirst(answered)
+	r.lastWrite = max(0, r.lastWrite-answered)
+	r.Replies.Reset(r.Replies.Proto())
+}
