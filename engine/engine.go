@@ -1,0 +1,229 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"braid/engine/store"
+	"braid/slots"
+)
+
+// ErrDamaged marks corrupt or missing files, as opposed to a failed write.
+var ErrDamaged = store.ErrDamaged
+
+// reclaimDelay is how long deleted data may keep its disk space for want of a write-back.
+const reclaimDelay = 2 * time.Second
+
+// Options says where an engine keeps its state.
+type Options struct {
+	Dir    string // Restore also uses names beside it that start with Dir
+	FS     vfs.FS
+	Memory *Memory
+	Logger *slog.Logger
+	Create bool // false: a missing store is ErrDamaged
+	// OnFailure hears of the first storage failure, in the background or not. It
+	// must not block or call the engine.
+	OnFailure func(error)
+}
+
+// Engine is the state of one shard replica.
+type Engine struct {
+	storeOptions store.Options
+	cacheBytes   int
+
+	mu       sync.Mutex
+	keyspace *keyspace
+	step     Step
+	stopped  error       // why the engine cannot be used, if so
+	reclaim  *time.Timer // set while a write-back is scheduled
+
+	// Copies that are read without the lock.
+	store                atomic.Pointer[store.Store]
+	ownership            atomic.Pointer[ownership]
+	applied              atomic.Uint64
+	nextDue, keys, bytes atomic.Int64
+}
+
+type ownership struct {
+	owned slots.Range
+	epoch uint64
+}
+
+// Stats are an engine's figures.
+type Stats struct {
+	DiskBytes  int64
+	CacheBytes int64 // in the write-back cache
+	Keys       int64
+}
+
+// Open opens the engine in o.Dir, at the last state that was made durable.
+func Open(o Options) (*Engine, error) {
+	e := &Engine{cacheBytes: o.Memory.cacheBytes, storeOptions: store.Options{
+		Dir: o.Dir, FS: o.FS, Create: o.Create, Format: formatVersion, OnFailure: o.OnFailure,
+		Cache: o.Memory.blocks, MemtableBytes: o.Memory.memtableBytes,
+		Logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
+	}}
+	if err := e.load(); err != nil {
+		return nil, err
+	}
+	e.storeOptions.Create = false
+	return e, nil
+}
+
+func (e *Engine) load() error {
+	s, err := store.Open(e.storeOptions)
+	if err != nil {
+		return err
+	}
+	k, err := loadKeyspace(s, e.cacheBytes)
+	if err != nil {
+		return errors.Join(s.Damaged(err), s.Close())
+	}
+	e.keyspace = k
+	e.store.Store(s)
+	e.publish()
+	return nil
+}
+
+func (e *Engine) publish() {
+	k := e.keyspace
+	if known, now := e.ownership.Load(), (ownership{k.owned, k.epoch}); known == nil || *known != now {
+		e.ownership.Store(&ownership{k.owned, k.epoch})
+	}
+	e.nextDue.Store(k.nextDueMs())
+	e.keys.Store(k.totalKeys)
+	e.bytes.Store(int64(k.bytes))
+	e.applied.Store(k.appliedIndex)
+}
+
+// locked runs work under the lock. A storage failure in it ends the engine.
+func (e *Engine) locked(work func(*keyspace)) (err error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if err := cmp.Or(e.stopped, e.keyspace.store.Err()); err != nil {
+		return err
+	}
+	defer func() {
+		if err != nil {
+			// The store knows its own failures, so anything new is a record that made no sense.
+			err = e.keyspace.store.Damaged(err)
+		}
+	}()
+	defer catch(&err)
+	work(e.keyspace)
+	return nil
+}
+
+func (e *Engine) runStep(nowMs int64, inView bool, run func(*Step)) {
+	c := &e.step.call
+	c.keyspace, c.nowMs, e.step.inView = e.keyspace, nowMs, inView
+	run(&e.step)
+	// Let go of the log entry.
+	keys := c.keys[:min(cap(c.keys), 16)]
+	clear(keys)
+	*c = call{keys: keys[:0:len(keys)], signalled: c.signalled[:0]}
+}
+
+// Apply runs the commands of one log entry. After an error the engine is dead.
+func (e *Engine) Apply(index uint64, nowMs int64, run func(*Step)) error {
+	return e.locked(func(k *keyspace) {
+		e.runStep(nowMs, false, run)
+		k.appliedIndex = index
+		if k.needsWriteBack() {
+			k.writeBack()
+		} else if _, _, ranges := k.store.Pending(); ranges > 0 && e.reclaim == nil {
+			e.reclaim = time.AfterFunc(reclaimDelay, e.writeBackDeletions)
+		}
+		e.publish()
+	})
+}
+
+func (e *Engine) writeBackDeletions() {
+	// OnFailure hears of any error.
+	_ = e.locked(func(k *keyspace) {
+		e.reclaim = nil
+		if _, _, ranges := k.store.Pending(); ranges > 0 {
+			k.writeBack()
+		}
+	})
+}
+
+// View runs commands outside the log, all of them ReadOnly.
+func (e *Engine) View(nowMs int64, run func(*Step)) error {
+	return e.locked(func(*keyspace) { e.runStep(nowMs, true, run) })
+}
+
+// AppliedIndex is the index of the last entry applied.
+func (e *Engine) AppliedIndex() uint64 { return e.applied.Load() }
+
+// NextDueMs is when the leader should propose a Tick, or 0 if there is no timer.
+func (e *Engine) NextDueMs() int64 { return e.nextDue.Load() }
+
+// Ownership returns the shard's slots. At epoch 0 it owns none yet.
+func (e *Engine) Ownership() (r slots.Range, epoch uint64) {
+	o := e.ownership.Load()
+	return o.owned, o.epoch
+}
+
+// Stats returns the engine's figures.
+func (e *Engine) Stats() Stats {
+	return Stats{DiskBytes: e.store.Load().DiskBytes(), CacheBytes: e.bytes.Load(), Keys: e.keys.Load()}
+}
+
+// Sync makes everything applied so far durable. It may run beside Apply.
+func (e *Engine) Sync() error {
+	if err := e.locked((*keyspace).writeBack); err != nil {
+		return err
+	}
+	return e.store.Load().Flush()
+}
+
+// Checkpoint makes a durable copy of the state, by hard links, in the new directory dir.
+func (e *Engine) Checkpoint(dir string) error {
+	if err := e.Sync(); err != nil {
+		return err
+	}
+	return e.store.Load().Checkpoint(dir)
+}
+
+// Scrub reads every file at a gentle pace and verifies its checksums.
+func (e *Engine) Scrub(ctx context.Context) error { return e.store.Load().Scrub(ctx) }
+
+// Restore replaces all state with the checkpoint in dir, which stays intact.
+// After a crash, Open finds either the old state or the new.
+func (e *Engine) Restore(dir string) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.stopped != nil {
+		return e.stopped
+	}
+	if err := store.Stage(e.storeOptions, dir); err != nil {
+		return err
+	}
+	if e.stopped = e.keyspace.store.Close(); e.stopped == nil {
+		e.stopped = e.load()
+	}
+	return e.stopped
+}
+
+// Close makes the applied state durable, unless the engine has failed, and releases its files.
+func (e *Engine) Close() error {
+	err := e.Sync()
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.stopped != nil {
+		return nil
+	}
+	e.stopped = store.ErrClosed
+	if e.reclaim != nil {
+		e.reclaim.Stop()
+	}
+	return errors.Join(err, e.keyspace.store.Close())
+}

@@ -1,0 +1,169 @@
+package engine
+
+import (
+	"encoding/binary"
+
+	"braid/engine/store"
+	"braid/slots"
+)
+
+// keyspace is the whole state of one shard replica. The engine's lock guards it.
+type keyspace struct {
+	cache
+	header
+	store   *store.Store
+	objects map[string]*object // those in the cache
+	counts  pagedTable         // for each slot: keys, and keys with a deadline
+	stamps  pagedTable         // see noteCreation
+
+	appliedIndex uint64
+	timerFloor   timerFloor
+	totalKeys    int64
+
+	scratch, keyScratch []byte
+}
+
+// header is the replicated state that belongs to no key.
+type header struct {
+	owned    slots.Range
+	epoch    uint64
+	stamp    uint64 // counts changes; the source of object IDs and versions
+	timers   uint64
+	settings settings
+}
+
+func (h *header) encode(dst []byte) []byte {
+	dst = appendUints(dst, uint64(h.owned.First), uint64(h.owned.Last), h.epoch, h.stamp, h.timers)
+	for _, s := range settingTable {
+		dst = appendUints(dst, uint64(*s.field(&h.settings)))
+	}
+	return dst
+}
+
+func (h *header) decode(d *decoder) {
+	h.owned = slots.Range{First: slots.Slot(d.uint()), Last: slots.Slot(d.uint())}
+	h.epoch, h.stamp, h.timers = d.uint(), d.uint(), d.uint()
+	for _, s := range settingTable {
+		*s.field(&h.settings) = d.int()
+	}
+}
+
+func loadKeyspace(s *store.Store, cacheBytes int) (k *keyspace, err error) {
+	defer catch(&err)
+	k = &keyspace{
+		cache:   cache{budgetBytes: cacheBytes},
+		header:  header{settings: defaultSettings},
+		store:   s,
+		objects: map[string]*object{},
+		counts:  loadPagedTable(s, spaceCounts, 2*slots.Count),
+		stamps:  loadPagedTable(s, spaceStamps, stampWords*stampBuckets),
+	}
+	_, err = s.Get([]byte{spaceHeader}, func(record []byte) {
+		d := decoder(record)
+		k.appliedIndex, k.timerFloor.dueMs = d.uint(), d.int()
+		k.decode(&d)
+	})
+	k.totalKeys, _ = k.countKeys()
+	return k, err
+}
+
+// writeBack passes all changes to Pebble in one batch. It runs between log entries.
+func (k *keyspace) writeBack() {
+	k.saveDirty()
+	k.counts.save(k.store)
+	k.stamps.save(k.store)
+	k.store.Set([]byte{spaceHeader}, k.encode(appendUints(nil, k.appliedIndex, uint64(k.timerFloor.dueMs))))
+	must(k.store.Commit())
+	k.scratch = nil
+	k.settle()
+}
+
+// A write-back holds up the shard, so it comes before there is much to write.
+const (
+	maxPendingBytes   = 4 << 20
+	maxPendingRecords = 16 << 10
+)
+
+func (k *keyspace) needsWriteBack() bool {
+	bytes, points, ranges := k.store.Pending()
+	return bytes > min(maxPendingBytes, k.budgetBytes) || k.dirtyBytes > k.budgetBytes/2 ||
+		points+ranges+len(k.dirty) > maxPendingRecords
+}
+
+// recordKey returns the store key of a key's record, valid until the next call.
+func (k *keyspace) recordKey(slot slots.Slot, name []byte) []byte {
+	k.keyScratch = appendRecordKey(k.keyScratch[:0], slot, name)
+	return k.keyScratch
+}
+
+func (k *keyspace) nextStamp() uint64 {
+	k.stamp++
+	return k.stamp
+}
+
+func (k *keyspace) owns(slot slots.Slot) bool { return k.epoch != 0 && k.owned.Contains(slot) }
+
+func (k *keyspace) keysIn(slot slots.Slot) uint64 { return k.counts.words[2*int(slot)] }
+
+// count adds o to its slot's counts, or takes it out.
+func (k *keyspace) count(o *object, delta int64) {
+	counts := k.counts.change(2*int(o.slot), 2)
+	counts[0] += uint64(delta)
+	if o.deadlineMs != 0 {
+		counts[1] += uint64(delta)
+	}
+	k.totalKeys += delta
+}
+
+func (k *keyspace) countKeys() (keys, withDeadline int64) {
+	for slot := int(k.owned.First); slot <= int(k.owned.Last); slot++ {
+		keys += int64(k.counts.words[2*slot])
+		withDeadline += int64(k.counts.words[2*slot+1])
+	}
+	return keys, withDeadline
+}
+
+// pageWords keeps a page too short for a blob file, and holds whole rows of both tables.
+const pageWords = 96
+
+// pagedTable is a fixed array that lives in memory and is stored a page at a time.
+type pagedTable struct {
+	space byte
+	words []uint64
+	dirty []bool // by page
+}
+
+func newPagedTable(space byte, words int) pagedTable {
+	pages := (words + pageWords - 1) / pageWords
+	return pagedTable{space, make([]uint64, pages*pageWords), make([]bool, pages)}
+}
+
+func loadPagedTable(s *store.Store, space byte, words int) pagedTable {
+	t := newPagedTable(space, words)
+	must(s.Scan([]byte{space}, []byte{space + 1}, store.Ascending, func(key, record []byte) bool {
+		d := decoder(record)
+		page := t.page(int(binary.BigEndian.Uint16(key[1:])))
+		for i := range page {
+			page[i] = d.uint()
+		}
+		return true
+	}))
+	return t
+}
+
+func (t *pagedTable) page(number int) []uint64 { return t.words[number*pageWords:][:pageWords] }
+
+// change returns the row of n words at index, for writing.
+func (t *pagedTable) change(index, n int) []uint64 {
+	t.dirty[index/pageWords] = true
+	return t.words[index : index+n]
+}
+
+func (t *pagedTable) save(s *store.Store) {
+	for number, dirty := range t.dirty {
+		if dirty {
+			s.Set(binary.BigEndian.AppendUint16([]byte{t.space}, uint16(number)), appendUints(nil, t.page(number)...))
+		}
+	}
+	clear(t.dirty)
+}

@@ -1,0 +1,89 @@
+package engine
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+
+	"github.com/cespare/xxhash/v2"
+
+	"braid/slots"
+)
+
+// formatVersion covers the layout below and the encoding of every record.
+const formatVersion = 1
+
+// All data is ordered by slot, so that a range of slots is a range of keys:
+//
+//	slot(2) 'k' hash(5) name   a key's record
+//	slot(2) 'o' id(8) ...      an object's own records, in the slot where it was made
+//
+// Bookkeeping follows the last slot. A copy of it is valid for any part of the
+// shard's range, since timers and counts of slots that are not owned are ignored:
+//
+//	'T' due(8) name            a timer
+//	'c' page(2)                key counts by slot
+//	'm'                        the shard's header
+//	'w' page(2)                creation stamps, for WATCH
+const (
+	spaceKeys    = 'k'
+	spaceObjects = 'o'
+	spaceTimers  = 'T'
+	spaceCounts  = 'c'
+	spaceHeader  = 'm'
+	spaceStamps  = 'w'
+)
+
+const (
+	// positionBits is how much of a name's hash orders it. With the slot, that
+	// makes a SCAN cursor of 53 bits, which JavaScript clients can hold.
+	positionBits  = 39
+	positionBytes = 5
+	// keyPrefixBytes is what precedes the name in the key of a key's record.
+	keyPrefixBytes = 2 + 1 + positionBytes
+	// maxWholeNameBytes is the longest name that goes into a store key as it is.
+	maxWholeNameBytes = 512
+)
+
+// CursorSlot returns the slot at which a SCAN cursor goes on.
+func CursorSlot(cursor uint64) slots.Slot {
+	return slots.Slot(min(cursor>>positionBits, slots.Count-1))
+}
+
+// CursorAt returns the SCAN cursor for the start of slot s.
+func CursorAt(s slots.Slot) uint64 { return uint64(s) << positionBits }
+
+// positionOf is where a name sorts among its siblings.
+func positionOf(name []byte) uint64 { return xxhash.Sum64(name) >> (64 - positionBits) }
+
+func appendPosition(dst []byte, position uint64) []byte {
+	return binary.BigEndian.AppendUint32(append(dst, byte(position>>32)), uint32(position))
+}
+
+func readPosition(b []byte) uint64 { return uint64(b[0])<<32 | uint64(binary.BigEndian.Uint32(b[1:])) }
+
+func appendSpace(dst []byte, slot slots.Slot, space byte) []byte {
+	return append(binary.BigEndian.AppendUint16(dst, uint16(slot)), space)
+}
+
+func appendRecordKey(dst []byte, slot slots.Slot, name []byte) []byte {
+	return appendName(appendPosition(appendSpace(dst, slot, spaceKeys), positionOf(name)), name)
+}
+
+// appendName ends a store key with a name. Pebble keeps keys in its indexes and
+// its MANIFEST, so a long name is cut and completed by its hash; the record's
+// value must then hold it: see appendLongName.
+func appendName(dst, name []byte) []byte {
+	if len(name) <= maxWholeNameBytes {
+		return append(dst, name...)
+	}
+	sum := sha256.Sum256(name)
+	return append(append(dst, name[:maxWholeNameBytes]...), sum[:]...)
+}
+
+// appendLongName adds name to a value if appendName would cut it. decoder.name reads it back.
+func appendLongName(dst, name []byte) []byte {
+	if len(name) <= maxWholeNameBytes {
+		return dst
+	}
+	return appendBytes(dst, name)
+}

@@ -1,0 +1,211 @@
+package engine
+
+import (
+	"unsafe"
+
+	"braid/slots"
+)
+
+// kind is a type's number in stored records.
+type kind uint8
+
+const (
+	kindString kind = iota
+	kindHash
+	kindStream
+	kindCount
+)
+
+// value is the part of an object that its type defines.
+type value interface {
+	kind() kind
+	// memoryBytes is the heap that the value holds, attached items aside. It must take constant time.
+	memoryBytes() int
+	// encode appends what goes into the key's record. It changes nothing.
+	encode(dst []byte) []byte
+	// hasRecords is false only if the object surely has no records of its own, which makes DEL cheaper.
+	hasRecords() bool
+	// recordBytes is about the size of the object's own records, for MEMORY USAGE and
+	// the limit on COPY. It must take constant time and be equal on all replicas.
+	recordBytes() int64
+}
+
+// objectType holds a type's hooks.
+type objectType struct {
+	name string
+	// decode reverses value.encode, copying what it keeps.
+	decode func(d decoder) value
+	// copied, if set, adjusts the exact duplicate that COPY has made.
+	copied func(c *call, duplicate *object)
+	// wake, if set, does a bounded amount of background work, and calls wakeBy if
+	// more remains. It may be called early, when there is none.
+	wake func(c *call, o *object)
+}
+
+var types [kindCount]*objectType
+
+func init() {
+	types = [kindCount]*objectType{kindString: &stringType, kindHash: &hashType, kindStream: &streamType}
+}
+
+// object is a key and its value.
+type object struct {
+	cached
+	value value
+
+	keyspace   *keyspace
+	name       string
+	id         uint64 // never reused; with home, it places the object's own records
+	version    uint64 // the stamp of the last change that WATCH notices
+	deadlineMs int64  // 0: none
+	wakeAtMs   int64  // when its timer is due; 0: it has none
+	slot, home slots.Slot
+	stored     bool // the store has a record under this name
+}
+
+// key returns the object's name, which nobody may change.
+func (o *object) key() []byte { return bytesOf(o.name) }
+
+func (o *object) expired(nowMs int64) bool { return o.deadlineMs != 0 && nowMs > o.deadlineMs }
+
+func (o *object) memoryBytes() int {
+	const indexBytes = 64 // its share of keyspace.objects and cache.items
+	return int(unsafe.Sizeof(*o)) + indexBytes + len(o.name) + o.value.memoryBytes()
+}
+
+func (o *object) evicted() { delete(o.keyspace.objects, o.name) }
+
+func (o *object) save(r records) {
+	k := o.keyspace
+	k.scratch = o.encode(k.scratch[:0])
+	record := append(make([]byte, 0, len(k.scratch)), k.scratch...)
+	r.store.Set(k.recordKey(o.slot, o.key()), record)
+	o.stored = true
+}
+
+func (o *object) encode(dst []byte) []byte {
+	dst = appendLongName(dst, o.key())
+	dst = appendUints(dst, uint64(o.value.kind()), uint64(o.deadlineMs), uint64(o.wakeAtMs), uint64(o.home), o.id, o.version-o.id)
+	return o.value.encode(dst)
+}
+
+// decodeHead reads a key's record, after any long name, up to its value.
+func (o *object) decodeHead(d *decoder) *objectType {
+	number := d.uint()
+	if number >= uint64(kindCount) {
+		must(errMalformedRecord)
+	}
+	o.deadlineMs, o.wakeAtMs, o.home, o.id = d.int(), d.int(), slots.Slot(d.uint()), d.uint()
+	o.version = o.id + d.uint()
+	return types[number]
+}
+
+// find returns the object named key, expired or not, or nil.
+func (k *keyspace) find(key []byte) *object {
+	if o := k.objects[string(key)]; o != nil {
+		o.used = true
+		return o
+	}
+	slot := slots.Of(key)
+	if k.keysIn(slot) == 0 {
+		return nil
+	}
+	var o *object
+	_, err := k.store.Get(k.recordKey(slot, key), func(record []byte) {
+		d := decoder(record)
+		o = &object{keyspace: k, name: string(d.name(key)), slot: slot, stored: true}
+		objectType := o.decodeHead(&d)
+		o.value = objectType.decode(d)
+	})
+	must(err)
+	if o != nil {
+		k.objects[o.name] = o
+		k.admit(o)
+	}
+	return o
+}
+
+// lookup returns the object named key, or nil. key must be one of the command's keys.
+func (c *call) lookup(key []byte) *object {
+	if c.memo.valid && string(key) == string(c.memo.key) {
+		return c.memo.object
+	}
+	return c.find(key)
+}
+
+// lookupAs is lookup with a type check. A missing key gives a nil object and no error.
+func lookupAs[V value](c *call, key []byte) (*object, V, error) {
+	var none V
+	o := c.lookup(key)
+	if o == nil {
+		return nil, none, nil
+	}
+	v, ok := o.value.(V)
+	if !ok {
+		return nil, none, errWrongType
+	}
+	return o, v, nil
+}
+
+// create makes an object under key, which must be free.
+func (c *call) create(key []byte, v value) *object {
+	o := &object{keyspace: c.keyspace, value: v, id: c.nextStamp()}
+	c.admit(o)
+	c.link(o, key)
+	o.home = o.slot
+	return o
+}
+
+// link gives o a name that is free.
+func (c *call) link(o *object, key []byte) {
+	o.name, o.slot = string(key), slots.Of(key)
+	c.objects[o.name], c.memo.valid = o, false
+	c.count(o, +1)
+	c.modified(o)
+	c.noteCreation(key, o.version)
+}
+
+// unlink takes o's name away, and its timer with it.
+func (c *call) unlink(o *object) {
+	c.mustBeWritable()
+	c.dropTimer(o)
+	c.count(o, -1)
+	delete(c.objects, o.name)
+	c.memo.valid = false
+	if o.stored {
+		c.store.Delete(c.recordKey(o.slot, o.key()))
+		o.stored = false
+	}
+	c.signalIfStream(o)
+}
+
+// remove deletes o, at a cost that does not depend on its size on disk.
+func (c *call) remove(o *object) {
+	c.unlink(o)
+	if o.value.hasRecords() {
+		c.records(o).deleteRange(nil, nil)
+	}
+	c.detach(o)
+}
+
+// modified marks o dirty and trips those who WATCH it.
+func (c *call) modified(o *object) {
+	c.markDirty(o)
+	o.version = c.nextStamp()
+}
+
+// setDeadline makes o expire after deadlineMs, or never if that is 0.
+func (c *call) setDeadline(o *object, deadlineMs int64) {
+	c.count(o, -1)
+	o.deadlineMs = deadlineMs
+	c.count(o, +1)
+	c.wakeAtDeadline(o)
+	c.modified(o)
+}
+
+// signalIfStream tells blocked readers that o came or went. Only streams have any.
+func (c *call) signalIfStream(o *object) {
+	if o.value.kind() == kindStream {
+		c.signal(o)
+	}
+}

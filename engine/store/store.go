@@ -1,0 +1,273 @@
+package store
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/sstable"
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+var (
+	// ErrDamaged marks corrupt or missing files, as opposed to a failed write.
+	ErrDamaged = errors.New("stored data is damaged")
+	// ErrClosed is the result of using a store, or one of its snapshots, after Close.
+	ErrClosed = errors.New("the store was closed or replaced")
+)
+
+// formatKey sorts after every key of the caller's, which must start below 0xff.
+var formatKey = []byte("\xffformat")
+
+// Options says where a store lives and what it may use.
+type Options struct {
+	Dir           string
+	FS            vfs.FS
+	Cache         *pebble.Cache
+	MemtableBytes int64
+	Logger        *slog.Logger
+	Create        bool        // false: a missing store is ErrDamaged
+	Format        uint64      // the version of the caller's records; a newer store is refused
+	OnFailure     func(error) // hears of the first failure after Open; must not block
+}
+
+// Store is an ordered map on disk.
+type Store struct {
+	Reader
+	options      Options
+	db           *pebble.DB
+	pendingBytes int
+	snapshots    sync.Map // of *Snapshot
+
+	inUse   sync.RWMutex // read-locked around work that may run beside Close
+	closed  bool
+	working sync.WaitGroup // calls into Pebble that await has started
+
+	opened   atomic.Bool
+	failOnce sync.Once
+	failure  error         // set before failed closes
+	failed   chan struct{} // closed at the first failure
+}
+
+// Open opens the store in o.Dir, finishing an interrupted Restore first.
+func Open(o Options) (*Store, error) {
+	if err := finishRestore(o.FS, o.Dir); err != nil {
+		return nil, err
+	}
+	exists, err := checkFormat(o)
+	if err != nil {
+		return nil, err
+	}
+	if !exists && !o.Create {
+		return nil, fmt.Errorf("%w: %s holds no store", ErrDamaged, o.Dir)
+	}
+	s, err := open(o, false)
+	if err != nil {
+		return nil, err
+	}
+	if !exists {
+		s.Set(formatKey, binary.AppendUvarint(nil, o.Format))
+		if err := errors.Join(s.Commit(), s.Flush()); err != nil {
+			return nil, errors.Join(err, s.Close())
+		}
+	}
+	s.opened.Store(true)
+	return s, nil
+}
+
+// checkFormat reports whether o.Dir holds a store, and refuses a newer one without writing to it.
+func checkFormat(o Options) (exists bool, err error) {
+	if _, err := o.FS.Stat(o.Dir); errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	if described, err := pebble.Peek(o.Dir, o.FS); err != nil || !described.Exists {
+		return false, err
+	} else if described.FormatMajorVersion > pebble.FormatNewest {
+		return false, fmt.Errorf("%s was written by a newer version of Braid", o.Dir)
+	}
+	s, err := open(o, true)
+	if err != nil {
+		return false, err
+	}
+	var format uint64
+	exists, err = s.Get(formatKey, func(value []byte) { format, _ = binary.Uvarint(value) })
+	if format > o.Format {
+		err = fmt.Errorf("%s has format %d, from a newer version of Braid; this one reads format %d", o.Dir, format, o.Format)
+	}
+	return exists, errors.Join(err, s.Close())
+}
+
+func open(o Options, readOnly bool) (*Store, error) {
+	s := &Store{options: o, failed: make(chan struct{})}
+	options := s.pebbleOptions()
+	options.ReadOnly = readOnly
+	var db *pebble.DB
+	err := s.await(func() (err error) {
+		db, err = pebble.Open(o.Dir, options)
+		return err
+	})
+	if err != nil {
+		return nil, s.fail(err)
+	}
+	s.db, s.Reader = db, Reader{newPending(), db, s}
+	return s, nil
+}
+
+func (s *Store) pebbleOptions() *pebble.Options {
+	o := &pebble.Options{
+		FS:                 s.options.FS,
+		Cache:              s.options.Cache,
+		Logger:             pebbleLogger{s},
+		FormatMajorVersion: pebble.FormatValueSeparation,
+		DisableWAL:         true,
+		MemTableSize:       uint64(s.options.MemtableBytes),
+		// Deleted data should leave the disk of an idle node too.
+		FlushDelayDeleteRange: 5 * time.Second,
+		// A stalled write stalls the shard, which is worse than a deep level 0.
+		L0StopWritesThreshold: 100,
+		EventListener: &pebble.EventListener{
+			BackgroundError: func(err error) {
+				_ = s.fail(err)
+				time.Sleep(10 * time.Millisecond) // Pebble retries at once, until it is closed
+			},
+			DataCorruption: func(info pebble.DataCorruptionInfo) {
+				_ = s.fail(fmt.Errorf("%w: %s: %w", ErrDamaged, info.Path, info.Details))
+			},
+		},
+	}
+	o.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
+	o.Levels[0].Compression = func() *sstable.CompressionProfile { return sstable.MinLZCompression }
+	// Long values go to blob files, which compaction does not rewrite.
+	o.Experimental.ValueSeparationPolicy = func() pebble.ValueSeparationPolicy {
+		return pebble.ValueSeparationPolicy{
+			Enabled:               true,
+			MinimumSize:           1024,
+			MaxBlobReferenceDepth: 100,
+			RewriteMinimumAge:     time.Minute,
+			TargetGarbageRatio:    0.3,
+		}
+	}
+	return o
+}
+
+type pebbleLogger struct{ store *Store }
+
+func (l pebbleLogger) Infof(format string, args ...any) {
+	l.store.options.Logger.Debug("pebble", "message", fmt.Sprintf(format, args...))
+}
+
+func (l pebbleLogger) Errorf(format string, args ...any) {
+	l.store.options.Logger.Warn("pebble", "message", fmt.Sprintf(format, args...))
+}
+
+// Fatalf parks its goroutine for good: Pebble would carry on with a broken
+// MANIFEST if it returned, and a panic would pre-empt the orderly stop.
+func (l pebbleLogger) Fatalf(format string, args ...any) {
+	_ = l.store.fail(fmt.Errorf(format, args...))
+	select {}
+}
+
+// fail records err, if it is one, and returns the store's first failure.
+func (s *Store) fail(err error) error {
+	if err == nil {
+		return nil
+	}
+	s.failOnce.Do(func() {
+		if !errors.Is(err, ErrDamaged) && (pebble.IsCorruptionError(err) || errors.Is(err, fs.ErrNotExist)) {
+			err = fmt.Errorf("%w: %w", ErrDamaged, err)
+		}
+		s.failure = fmt.Errorf("%s: %w", s.options.Dir, err)
+		close(s.failed)
+		if s.opened.Load() && s.options.OnFailure != nil {
+			s.options.OnFailure(s.failure)
+		}
+	})
+	return s.failure
+}
+
+// Damaged fails the store because a record in it makes no sense.
+func (s *Store) Damaged(cause error) error { return s.fail(fmt.Errorf("%w: %w", ErrDamaged, cause)) }
+
+// Err returns the first failure, if there has been one.
+func (s *Store) Err() error {
+	select {
+	case <-s.failed:
+		return s.failure
+	default:
+		return nil
+	}
+}
+
+// await runs work, but gives up on it when the store fails: calls into Pebble may then block for ever.
+func (s *Store) await(work func() error) error {
+	if err := s.Err(); err != nil {
+		return err
+	}
+	done := make(chan error, 1)
+	s.working.Go(func() { done <- work() })
+	select {
+	case err := <-done:
+		return err
+	case <-s.failed:
+		return s.failure
+	}
+}
+
+// use runs work while holding Close off.
+func (s *Store) use(work func() error) error {
+	s.inUse.RLock()
+	defer s.inUse.RUnlock()
+	if s.closed {
+		return ErrClosed
+	}
+	if err := s.Err(); err != nil {
+		return err
+	}
+	return work()
+}
+
+// DiskBytes is the size of the store's files, or 0 once it has closed or failed.
+func (s *Store) DiskBytes() (n int64) {
+	_ = s.use(func() error {
+		n = int64(s.db.Metrics().DiskSpaceUsage())
+		return nil
+	})
+	return n
+}
+
+// Close drops whatever has not been flushed and releases the files.
+func (s *Store) Close() error {
+	s.inUse.Lock()
+	defer s.inUse.Unlock()
+	if s.closed {
+		return nil
+	}
+	s.closed = true
+	done := make(chan error, 1)
+	go func() {
+		s.working.Wait() // Pebble panics under calls that are still in it
+		var err error
+		s.snapshots.Range(func(snapshot, _ any) bool {
+			err = errors.Join(err, snapshot.(*Snapshot).release())
+			return true
+		})
+		done <- errors.Join(err, s.db.Close())
+	}()
+	select {
+	case err := <-done:
+		return err
+	case <-s.failed:
+	}
+	select {
+	case <-done:
+	case <-time.After(time.Second): // a failed database may never let go
+	}
+	return nil
+}

@@ -1,0 +1,5 @@
+package engine
+
+var streamCommands []*Command
+
+var streamType = objectType{name: "stream"}

@@ -1,0 +1,5 @@
+package engine
+
+var keyCommands, stringCommands, hashCommands []*Command
+
+var stringType, hashType objectType
