@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"strconv"
 	"strings"
 	"sync"
@@ -57,7 +58,7 @@ func (d *directory) newSegment(h segmentHeader) (*segment, error) {
 	s := &segment{segmentHeader: h, path: d.file(h.number, segmentSuffix), offsets: []int64{blockBytes}}
 	old, reused := d.takeSpare()
 	if reused {
-		if err := d.fs.Rename(old.path, s.path); err != nil && !isDamage(err) { // a lost spare is no loss
+		if err := d.fs.Rename(old.path, s.path); err != nil && !errors.Is(err, fs.ErrNotExist) { // a lost spare is no loss
 			return nil, writeError(s.path, err)
 		}
 	}

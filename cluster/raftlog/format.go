@@ -18,7 +18,8 @@ const (
 	crcBytes      = 4
 
 	// A block is the manifest or a segment's header: magic, version, five
-	// numbers and a checksum.
+	// numbers and a checksum. Later formats must keep this size, or older
+	// releases would take them for damage.
 	blockBytes = magicBytes + 4 + 5*8 + crcBytes
 
 	// A record's header is its salt, index, term and time, the lengths of its

@@ -38,10 +38,18 @@ func readManifest(fs vfs.FS, path string) (manifest, error) {
 	if errors.Is(err, errInvalid) {
 		f, err = parseBlock(b[blockBytes:], manifestMagic)
 	}
+	m := manifest{logID: f[0], first: f[1], sealed: f[2], lastSegment: f[3], issued: f[4]}
+	if err == nil && !m.coherent() {
+		err = errInvalid
+	}
 	if err != nil {
 		return manifest{}, readError(path, "contents", err)
 	}
-	return manifest{logID: f[0], first: f[1], sealed: f[2], lastSegment: f[3], issued: f[4]}, nil
+	return m, nil
+}
+
+func (m manifest) coherent() bool {
+	return m.first > 0 && m.first-1 <= m.sealed && m.lastSegment <= m.issued && (m.lastSegment != 0 || m.sealed < m.first)
 }
 
 // manifestFile can be written while an earlier write is being synced.
