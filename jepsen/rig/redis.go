@@ -9,7 +9,8 @@ import (
 	"strings"
 )
 
-const slotCount = 16384
+// Slots is the number of hash slots.
+const Slots = 16384
 
 // Redis is a running redis-server, found on PATH.
 type Redis struct {
@@ -61,7 +62,7 @@ func (r *Rig) StartReplicatedRedis(replicas int, flags ...string) ([]*Redis, err
 			return nil, err
 		}
 		// Until this first rewrite ends, a replica syncs nothing to disk.
-		if err := replica.await("aof_rewrite_in_progress:0\r\naof_rewrite_scheduled:0", "INFO", "persistence"); err != nil {
+		if err := replica.AwaitRewrite(); err != nil {
 			return nil, err
 		}
 	}
@@ -76,7 +77,7 @@ func (r *Rig) StartRedisCluster(masters int, flags ...string) ([]*Redis, error) 
 		if err != nil {
 			return nil, err
 		}
-		first, last := i*slotCount/masters, (i+1)*slotCount/masters-1
+		first, last := i*Slots/masters, (i+1)*Slots/masters-1
 		if _, err := Call(server.Addr, "CLUSTER", "ADDSLOTSRANGE", strconv.Itoa(first), strconv.Itoa(last)); err != nil {
 			return nil, err
 		}
@@ -93,6 +94,11 @@ func (r *Rig) StartRedisCluster(masters int, flags ...string) ([]*Redis, error) 
 		}
 	}
 	return servers, nil
+}
+
+// AwaitRewrite waits until the server is not rewriting its append-only file.
+func (s *Redis) AwaitRewrite() error {
+	return s.await("aof_rewrite_in_progress:0\r\naof_rewrite_scheduled:0", "INFO", "persistence")
 }
 
 // await repeats a command until its reply contains want.

@@ -93,5 +93,5 @@ func Slot(key string) int {
 			crc = crc<<1 ^ 0x1021*(crc>>15)
 		}
 	}
-	return int(crc) % slotCount
+	return int(crc) % Slots
 }

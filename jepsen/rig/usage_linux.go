@@ -16,5 +16,7 @@ func (p *Process) Usage() (Usage, error) {
 	if err != nil {
 		return Usage{}, err
 	}
-	return Usage{int64(stat.ResidentMemory()), time.Duration(stat.CPUTime() * float64(time.Second))}, nil
+	const tick = time.Second / 100
+	children := time.Duration(stat.CUTime+stat.CSTime) * tick // Redis forks to rewrite its files
+	return Usage{int64(stat.ResidentMemory()), time.Duration(stat.UTime+stat.STime)*tick + children}, nil
 }
