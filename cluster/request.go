@@ -49,15 +49,24 @@ type Request struct {
 	Replies reply.Writer
 
 	commands  fsm.Commands
-	lastWrite int // one past the last command that always needs the log
-	done      chan error
+	decoder   fsm.Decoder
+	lastWrite int    // one past the last command that always needs the log
+	mayWrite  bool   // some command could change something
+	token     uint64 // of the node that forwarded the request
+
+	// While a shard serves the request:
+	term     uint64
+	logged   bool
+	admitted fsm.Commands // those that go into the log
+	waiter   *waiter
+	done     chan error
 }
 
 // Reset empties r, and releases what its replies hold. Call it after the last use too.
 func (r *Request) Reset(proto reply.Proto) {
 	r.Replies.Reset(proto)
 	r.commands.Reset()
-	r.lastWrite = 0
+	r.lastWrite, r.mayWrite, r.admitted, r.waiter = 0, false, fsm.Commands{}, nil
 }
 
 // Add copies a command into r. args have passed engine.Resolve, or are one of
@@ -68,6 +77,7 @@ func (r *Request) Add(command *engine.Command, args [][]byte) {
 }
 
 func (r *Request) classify(command *engine.Command, position int) {
+	r.mayWrite = r.mayWrite || command.Flags&engine.Write != 0
 	if command.Flags&(engine.Write|engine.Polls) == engine.Write {
 		r.lastWrite = position + 1
 	}
@@ -84,5 +94,18 @@ func (r *Request) Advance() {
 	answered := r.Replies.Len()
 	r.commands.DropFirst(answered)
 	r.lastWrite = max(0, r.lastWrite-answered)
-	r.Replies.Reset(r.Replies.Proto())
+	r.dropReplies()
+}
+
+func (r *Request) dropReplies() { r.Replies.Reset(r.Replies.Proto()) }
+
+// countBeforeGrowth counts the commands ahead of the first that adds data.
+func (r *Request) countBeforeGrowth() (count int) {
+	for args := range r.decoder.All(r.commands.Bytes()) {
+		if command, err := engine.ResolveLogged(args); err == nil && command.Flags&engine.Grows != 0 {
+			break
+		}
+		count++
+	}
+	return count
 }

@@ -1,7 +1,10 @@
 package cluster
 
 import (
+	"context"
+	"slices"
 	"sort"
+	"time"
 
 	"braid/cluster/group"
 	"braid/slots"
@@ -16,6 +19,8 @@ type Topology struct {
 	Self   NodeInfo
 	Nodes  []NodeInfo  // by name
 	Shards []ShardInfo // by slot, with no holes
+
+	byID map[ShardID]*ShardInfo
 }
 
 // NodeInfo tells a client where a node is.
@@ -35,10 +40,99 @@ type ShardInfo struct {
 	Leader    NodeInfo
 	HasLeader bool
 	Term      uint64
-	Replicas  int // voters
+	Replicas  int
+
+	route *route
 }
 
 // ShardOf returns the shard that owns slot.
 func (t *Topology) ShardOf(slot slots.Slot) *ShardInfo {
 	return &t.Shards[sort.Search(len(t.Shards), func(i int) bool { return t.Shards[i].Slots.Last >= slot })]
+}
+
+// Topology returns the node's view of the cluster, or nil before it is in one.
+func (n *Node) Topology() *Topology { return n.topology.Load() }
+
+// AwaitTopology is Topology, after waiting a moment for a cluster that is forming.
+func (n *Node) AwaitTopology(ctx context.Context) (*Topology, error) {
+	if t := n.Topology(); t != nil {
+		return t, nil
+	}
+	select {
+	case <-n.formed:
+		return n.Topology(), nil
+	case <-ctx.Done():
+	case <-time.After(holdTime):
+	}
+	return nil, ErrUnavailable
+}
+
+// leaderOf returns the node that leads a group, or none. The local replica's word
+// counts, unless another has seen a later term or has known better for a while.
+func (n *Node) leaderOf(id group.ID) (leader peer.NodeID, term uint64) {
+	var leaderless time.Time
+	if r := n.replica(id); r != nil {
+		state := r.group.State()
+		leader, term = state.Leader.Node, state.Term
+		if leader == n.id && !state.Leading {
+			leader = ""
+		}
+		if since := r.lastLed.Load(); since != nil {
+			leaderless = *since
+		}
+	}
+	for _, said := range n.reports.current() {
+		state := said.Replicas[id].State
+		if state.Leader.Node == "" || state.Leader.Node == n.id {
+			continue
+		}
+		if state.Term > term || state.Term == term && leader == "" && said.asked.Sub(leaderless) > holdTime {
+			leader, term = state.Leader.Node, state.Term
+		}
+	}
+	return leader, term
+}
+
+// refreshTopology publishes a new Topology if anything has changed. Only the node's loop calls it.
+func (n *Node) refreshTopology() {
+	l, old := n.layout(), n.Topology()
+	if old == nil {
+		old = &Topology{}
+	}
+	t := &Topology{byID: map[ShardID]*ShardInfo{}, Shards: make([]ShardInfo, len(l.shards()))}
+	nodes := map[peer.NodeID]NodeInfo{}
+	for _, node := range l.Nodes {
+		if card, known := n.network.Card(node.ID); known {
+			nodes[node.ID] = NodeInfo{node.ID, node.Name, card.ClientHost, card.ClientPort}
+			t.Nodes = append(t.Nodes, nodes[node.ID])
+		}
+	}
+	t.Self = nodes[n.id]
+	var ended []*route
+	for i, p := range l.shards() {
+		s := &t.Shards[i]
+		*s = ShardInfo{ID: p.ID, Slots: p.Slots, Replicas: len(p.Nodes), route: &route{}}
+		s.route.leader, s.Term = n.leaderOf(p.ID)
+		if s.Leader, s.HasLeader = nodes[s.route.leader]; !s.HasLeader {
+			s.Leader, s.route.leader = t.Self, ""
+		}
+		if r := n.replica(p.ID); r != nil {
+			s.route.local = r.shard
+		}
+		s.route.term, t.byID[p.ID] = s.Term, s
+		if before := old.byID[p.ID]; before != nil {
+			if was := before.route; was.leader == s.route.leader && was.term == s.Term && was.local == s.route.local {
+				s.route = was
+				continue
+			}
+			ended = append(ended, before.route)
+		}
+		s.route.ctx, s.route.end = context.WithCancel(n.ctx)
+	}
+	if !slices.Equal(t.Nodes, old.Nodes) || !slices.Equal(t.Shards, old.Shards) {
+		n.topology.Store(t)
+	}
+	for _, r := range ended {
+		r.end()
+	}
 }

@@ -3,6 +3,7 @@ package fsm
 import (
 	"encoding/binary"
 	"errors"
+	"iter"
 	"slices"
 )
 
@@ -22,9 +23,10 @@ type Commands struct {
 // ParseCommands checks encoded, and returns a list that aliases it.
 func ParseCommands(encoded []byte) (Commands, error) {
 	list := Commands{encoded: encoded}
-	for r := NewReader(encoded); r.More(); list.count++ {
-		if _, err := r.Next(); err != nil {
-			return Commands{}, err
+	for rest := encoded; len(rest) > 0; list.count++ {
+		var ok bool
+		if rest, ok = skipCommand(rest); !ok {
+			return Commands{}, ErrMalformed
 		}
 	}
 	return list, nil
@@ -77,48 +79,59 @@ func (c *Commands) offset(position int) int {
 	if position == c.count {
 		return len(c.encoded)
 	}
-	r := NewReader(c.encoded)
+	rest := c.encoded
 	for range position {
-		_, _ = r.Next() // a list is well formed
+		rest, _ = skipCommand(rest)
 	}
-	return len(c.encoded) - len(r.rest)
+	return len(c.encoded) - len(rest)
 }
 
-// Reader decodes commands one at a time.
-type Reader struct {
-	rest []byte
-	args [][]byte
+func skipCommand(encoded []byte) (rest []byte, ok bool) {
+	count, rest, ok := cutLength(encoded)
+	for i := 0; ok && i < count; i++ {
+		var size int
+		size, rest, ok = cutLength(rest)
+		rest = rest[size:]
+	}
+	return rest, ok && count > 0
 }
 
-// NewReader reads the commands in encoded.
-func NewReader(encoded []byte) Reader { return Reader{rest: encoded} }
-
-// More reports whether a command is left.
-func (r *Reader) More() bool { return len(r.rest) > 0 }
-
-// Next returns a command's arguments, which alias the input. The next call reuses the outer slice.
-func (r *Reader) Next() ([][]byte, error) {
-	count, ok := r.length()
-	if !ok || count == 0 {
-		return nil, ErrMalformed
+// cutLength reads a uvarint that cannot exceed the number of bytes behind it.
+func cutLength(encoded []byte) (length int, rest []byte, ok bool) {
+	n, width := binary.Uvarint(encoded)
+	if width <= 0 || n > uint64(len(encoded)-width) {
+		return 0, nil, false
 	}
-	r.args = r.args[:0]
-	for range count {
-		size, ok := r.length()
-		if !ok {
-			return nil, ErrMalformed
+	return int(n), encoded[width:], true
+}
+
+// Decoder splits well-formed lists into commands, without allocating once warm.
+type Decoder struct{ args [][]byte }
+
+// All yields the arguments of each command in encoded, which they alias. The outer slice is reused.
+func (d *Decoder) All(encoded []byte) iter.Seq[[][]byte] {
+	return func(yield func([][]byte) bool) {
+		defer d.release()
+		for rest := encoded; len(rest) > 0; {
+			var count, size int
+			count, rest, _ = cutLength(rest)
+			d.args = d.args[:0]
+			for range count {
+				size, rest, _ = cutLength(rest)
+				d.args, rest = append(d.args, rest[:size:size]), rest[size:]
+			}
+			if !yield(d.args) {
+				return
+			}
 		}
-		r.args, r.rest = append(r.args, r.rest[:size:size]), r.rest[size:]
 	}
-	return r.args, nil
 }
 
-// length reads a uvarint that cannot exceed the number of bytes left.
-func (r *Reader) length() (int, bool) {
-	n, width := binary.Uvarint(r.rest)
-	if width <= 0 || n > uint64(len(r.rest)-width) {
-		return 0, false
+// release keeps an idle Decoder from holding a large entry in memory.
+func (d *Decoder) release() {
+	const maxKeptArgs = 256
+	if cap(d.args) > maxKeptArgs {
+		d.args = nil
 	}
-	r.rest = r.rest[width:]
-	return int(n), true
+	clear(d.args[:cap(d.args)])
 }

@@ -1,0 +1,76 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"braid/cluster/record"
+	"braid/transport/peer"
+)
+
+// admission is the answer to a node that asks for a name in the cluster.
+type admission struct {
+	Layout  *layout // set if the node is in
+	Reason  string
+	Refused bool // asking again will not help
+}
+
+// requestAdmission passes the question to the metadata group's leader.
+func (n *Node) requestAdmission(node namedNode) *admission {
+	ctx, cancel := context.WithTimeout(n.ctx, greetTime)
+	defer cancel()
+	leader, _ := n.leaderOf(metaGroup)
+	if leader == "" {
+		return &admission{Reason: "the metadata group has no leader"}
+	}
+	answer, err := n.control(ctx, leader, controlRequest{Admit: &node})
+	if err != nil || answer.Admission == nil {
+		return &admission{Reason: fmt.Sprintf("the metadata group's leader did not answer: %v", err)}
+	}
+	return answer.Admission
+}
+
+// admit gives node its name, replacing a node of that name if it cannot be reached.
+func (n *Node) admit(node namedNode) *admission {
+	n.admitting.Lock()
+	defer n.admitting.Unlock()
+	l, meta := n.layout(), n.replica(metaGroup)
+	holder := l.idOf(node.Name)
+	switch {
+	case holder == node.ID:
+		return &admission{Layout: l}
+	case meta == nil:
+		return &admission{Reason: errNotLeader.Error()}
+	case holder != "" && (l.nameOf(node.ID) != "" || n.isReachable(holder)):
+		return &admission{Refused: true, Reason: fmt.Sprintf("the cluster already has a node named %q: give this one its own --name", node.Name)}
+	}
+	data, err := record.Encode(l.with(node))
+	if err == nil {
+		err = meta.group.Propose(data)
+	}
+	if err != nil {
+		return &admission{Reason: err.Error()}
+	}
+	if l = n.layout(); l.idOf(node.Name) != node.ID {
+		return &admission{Reason: "another change came first"}
+	}
+	n.log.Info("admitted a node", "name", node.Name, "node", node.ID, "replaces", holder)
+	return &admission{Layout: l}
+}
+
+func (n *Node) isReachable(node peer.NodeID) bool {
+	return node == n.id || n.poll(n.ctx, node, false) != nil
+}
+
+// keepName has the cluster follow a change of --name.
+func (n *Node) keepName() {
+	for n.layout().nameOf(n.id) != n.config.Name && sleep(n.ctx, time.Second) {
+		a := n.requestAdmission(namedNode{n.id, n.config.Name})
+		if a.Refused {
+			n.log.Warn("keeping the earlier name", "name", n.layout().nameOf(n.id), "reason", a.Reason)
+			return
+		}
+		n.learnLayout(a.Layout)
+	}
+}

@@ -1,0 +1,115 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+
+	"braid/transport/peer"
+)
+
+// controlRequest is a question from one node to another. One field is set.
+type controlRequest struct {
+	Report  *reportQuery `json:",omitempty"`
+	Admit   *namedNode   `json:",omitempty"`
+	Compare *ShardID     `json:",omitempty"`
+	Digest  *digestQuery `json:",omitempty"`
+	Rebuild *digestQuery `json:",omitempty"`
+}
+
+type controlReply struct {
+	Error      string        `json:",omitempty"`
+	Report     *report       `json:",omitempty"`
+	Admission  *admission    `json:",omitempty"`
+	Comparison *ShardDigests `json:",omitempty"`
+	Digest     *digest       `json:",omitempty"`
+}
+
+func (n *Node) serveControl(conn *peer.Conn) {
+	for {
+		if respond(conn, func(q controlRequest) controlReply { return n.answerControl(n.ctx, q) }) != nil {
+			return
+		}
+	}
+}
+
+func (n *Node) answerControl(ctx context.Context, q controlRequest) (answer controlReply) {
+	var err error
+	switch {
+	case q.Report != nil:
+		answer.Report = n.report(*q.Report)
+	case q.Admit != nil:
+		answer.Admission = n.admit(*q.Admit)
+	case q.Compare != nil:
+		answer.Comparison, err = n.compareReplicas(ctx, *q.Compare)
+	case q.Digest != nil:
+		answer.Digest, err = n.takeDigest(ctx, *q.Digest)
+	case q.Rebuild != nil:
+		err = n.rebuildDivergent(*q.Rebuild)
+	default:
+		err = errors.New("unknown request")
+	}
+	if err != nil {
+		answer.Error = err.Error()
+	}
+	return answer
+}
+
+// control asks a node, which may be this one.
+func (n *Node) control(ctx context.Context, node peer.NodeID, q controlRequest) (answer controlReply, err error) {
+	if node == n.id {
+		answer = n.answerControl(ctx, q)
+	} else {
+		conn, err := n.network.Get(ctx, node, peer.Control)
+		if err != nil {
+			return answer, err
+		}
+		if answer, err = ask[controlReply](ctx, conn, q); err != nil {
+			return answer, err
+		}
+		n.network.Put(conn)
+	}
+	if answer.Error != "" {
+		return answer, errors.New(answer.Error)
+	}
+	return answer, nil
+}
+
+// ask sends a question as JSON and reads the answer. A failure closes conn.
+func ask[Answer, Question any](ctx context.Context, conn *peer.Conn, question Question) (answer Answer, err error) {
+	keep := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	if err = sendJSON(conn, question); err == nil {
+		answer, err = receiveJSON[Answer](conn)
+	}
+	if !keep() {
+		return answer, ctx.Err()
+	}
+	if err != nil {
+		_ = conn.Close()
+	}
+	return answer, err
+}
+
+func respond[Question, Answer any](conn *peer.Conn, answer func(Question) Answer) error {
+	question, err := receiveJSON[Question](conn)
+	if err != nil {
+		return err
+	}
+	return sendJSON(conn, answer(question))
+}
+
+func sendJSON[T any](conn *peer.Conn, value T) error {
+	frame, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return conn.Send(frame)
+}
+
+func receiveJSON[T any](conn *peer.Conn) (value T, err error) {
+	frame, err := conn.Receive(nil)
+	if err != nil {
+		return value, err
+	}
+	return value, json.Unmarshal(frame, &value)
+}

@@ -1,0 +1,18 @@
+// Package cluster is one node of a Braid cluster.
+//
+// A node finds or founds its cluster (formation.go), and then keeps a replica of
+// each Raft group that the layout places on it (replica.go). Group 0 holds the
+// layout; the others are shards. Nodes poll each other for reports (reports.go),
+// from which each group's leader repairs its membership (steward.go) and hands
+// over leadership (handover.go). Reports are hints: only Raft decides anything.
+//
+// A client's commands arrive as a Request. It is routed (routing.go) or forwarded
+// (forward.go) to the shard's leader, which answers reads behind a quorum round
+// (barrier.go) and gathers writes into log entries (writes.go).
+//
+// Invariants:
+//
+//   - A write is answered only after its entry has been applied here.
+//   - A request is refused, or tried again, only if it can never take effect.
+//   - The node's own loop never waits for a disk or a peer.
+package cluster

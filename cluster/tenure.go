@@ -1,0 +1,108 @@
+package cluster
+
+import (
+	"context"
+	"math"
+	"time"
+
+	"braid/cluster/group"
+	"braid/engine"
+	"braid/fsm"
+)
+
+// observe keeps serving in step with leadership. It does not block.
+func (s *shard) observe(state group.State) {
+	if state.Leading {
+		s.resign(state.Term)
+		s.checkClock()
+		if s.term.Load() == 0 {
+			poke(s.elected)
+		}
+	} else {
+		s.resign(state.Term + 1)
+	}
+	s.expireWrites()
+}
+
+// follow opens each term in which the replica leads with an entry, and then begins to serve.
+func (s *shard) follow(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-s.elected:
+		}
+		state := s.group.State()
+		if !state.Leading || s.term.Load() == state.Term {
+			continue
+		}
+		opening := fsm.Entry{
+			Header: fsm.Header{Term: state.Term, NowMs: s.clock.nowMs()},
+			Runs:   []fsm.Run{{Commands: fsm.AppendCommand(nil, engine.Own(s.slots))}},
+		}
+		if s.group.Propose(opening.Encode()) == nil {
+			s.checkClock()
+			s.takeOffice(state)
+		}
+	}
+}
+
+func (s *shard) takeOffice(state group.State) {
+	s.tenure.Lock()
+	defer s.tenure.Unlock()
+	if s.group.State() == state && !s.stopped {
+		s.setTerm(state.Term)
+	}
+}
+
+// resign stops serving, if the shard serves in a term before the given one.
+func (s *shard) resign(before uint64) {
+	s.tenure.Lock()
+	defer s.tenure.Unlock()
+	if term := s.term.Load(); term != 0 && term < before {
+		s.setTerm(0)
+	}
+}
+
+func (s *shard) setTerm(term uint64) {
+	s.writes.setTerm(term)
+	s.waiters.setTerm(term)
+	s.term.Store(term)
+}
+
+// abandon answers everyone, after the replica has stopped applying.
+func (s *shard) abandon() {
+	s.tenure.Lock()
+	s.stopped = true
+	s.tenure.Unlock()
+	s.resign(math.MaxUint64)
+	s.fail(ErrOutcomeUnknown, func(*batch) bool { return true })
+}
+
+func (s *shard) close() error {
+	s.digests.decline(func(uint64) bool { return true })
+	return s.store.Close()
+}
+
+// runTimers proposes the work that has fallen due, such as expiry.
+func (s *shard) runTimers(ctx context.Context) {
+	var r Request
+	r.commands.Add(engine.Tick())
+	r.lastWrite = 1
+	for ctx.Err() == nil {
+		pause := 2 * tickTime // a new timer is noticed at the next look
+		if due := s.store.NextDueMs(); due != 0 && s.term.Load() != 0 {
+			left := time.Duration(min(due-s.clock.nowMs(), pause.Milliseconds())) * time.Millisecond
+			if left > 0 {
+				// Timers that are a moment apart share an entry.
+				pause = max(left, 10*time.Millisecond)
+			} else if s.serve(ctx, &r, 0) == nil {
+				pause = 10 * time.Millisecond
+				if next := s.store.NextDueMs(); next != 0 && next <= s.clock.nowMs()-pause.Milliseconds() {
+					continue
+				}
+			}
+		}
+		sleep(ctx, pause)
+	}
+}

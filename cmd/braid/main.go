@@ -1,0 +1,57 @@
+// Braid is a durable, replicated server for Redis Streams.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"strconv"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"braid/cluster"
+)
+
+// version is set by the linker in a release.
+var version = "dev"
+
+type commandLine struct {
+	Dev     devCommand     `cmd:"" help:"Run a three-node cluster in this process, on loopback."`
+	Serve   serveCommand   `cmd:"" help:"Run one node."`
+	Status  statusCommand  `cmd:"" help:"Show nodes, shards, leaders, lag and disk use. Exits 0 only if all is well."`
+	Verify  verifyCommand  `cmd:"" help:"Compare the content of every shard's replicas. Exits 0 only if they are equal."`
+	Recover recoverCommand `cmd:"" help:"Make a new cluster from one stopped node, when a majority is lost for good."`
+	Version versionCommand `cmd:"" help:"Print the version."`
+}
+
+type versionCommand struct{}
+
+func (versionCommand) Run() error {
+	_, err := fmt.Println("braid", version)
+	return err
+}
+
+func newParser(ctx context.Context, line *commandLine) *kong.Kong {
+	return kong.Must(line,
+		kong.Name("braid"),
+		kong.Description("Redis Streams that never loses an acknowledged entry."),
+		kong.DefaultEnvars("BRAID"),
+		kong.Vars{"max_shards": strconv.Itoa(cluster.MaxShards)},
+		kong.BindTo(ctx, (*context.Context)(nil)),
+	)
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	parser := newParser(ctx, new(commandLine))
+	args := os.Args[1:]
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
+	command, err := parser.Parse(args)
+	parser.FatalIfErrorf(err)
+	parser.FatalIfErrorf(command.Run())
+}

@@ -1,0 +1,5 @@
+//go:build !cgo
+
+package main
+
+func (memoryBudget) outsideHeap() int64 { return 0 }

@@ -1,0 +1,96 @@
+package fsm
+
+import (
+	"encoding/binary"
+	"fmt"
+)
+
+// Version is the format of a log entry. It also rises when a logged command changes its meaning.
+const Version = 1
+
+const (
+	headerBytes    = 1 + 1 + 8 + 8 + 8
+	runHeaderBytes = 1 + 8 + 4
+)
+
+// Header says when and by whom an entry was made.
+type Header struct {
+	Term   uint64 // in which the leader built the entry
+	Serial uint64 // with Term, identifies the proposal
+	NowMs  int64  // the leader's clock
+	Digest bool   // every replica takes a digest after this entry
+}
+
+// Run is some commands of one client.
+type Run struct {
+	// Standing marks a single command of a blocked group reader. It is tried at
+	// the entry's start, and again after each command that may have fed it.
+	Standing bool
+	// Token, if not zero, lets the node that forwarded the run recognise it in its own replica.
+	Token    uint64
+	Commands []byte
+}
+
+// Entry is one entry of a shard's log.
+type Entry struct {
+	Header
+	Runs []Run
+}
+
+// Encode returns the entry's bytes.
+func (e *Entry) Encode() []byte {
+	size := headerBytes
+	for _, run := range e.Runs {
+		size += runHeaderBytes + len(run.Commands)
+	}
+	out := append(make([]byte, 0, size), Version, flag(e.Digest))
+	out = binary.LittleEndian.AppendUint64(out, e.Term)
+	out = binary.LittleEndian.AppendUint64(out, e.Serial)
+	out = binary.LittleEndian.AppendUint64(out, uint64(e.NowMs))
+	for _, run := range e.Runs {
+		out = binary.LittleEndian.AppendUint64(append(out, flag(run.Standing)), run.Token)
+		out = binary.LittleEndian.AppendUint32(out, uint32(len(run.Commands)))
+		out = append(out, run.Commands...)
+	}
+	return out
+}
+
+func flag(set bool) byte {
+	if set {
+		return 1
+	}
+	return 0
+}
+
+// Decode checks all of data and makes e alias it, so that no entry is half applied.
+func (e *Entry) Decode(data []byte) error {
+	if len(data) > 0 && data[0] != Version {
+		return fmt.Errorf("log entry has format %d, and this release reads format %d: upgrade this node", data[0], Version)
+	}
+	if len(data) < headerBytes || data[1] > 1 {
+		return ErrMalformed
+	}
+	e.Header = Header{
+		Digest: data[1] == 1,
+		Term:   binary.LittleEndian.Uint64(data[2:]),
+		Serial: binary.LittleEndian.Uint64(data[10:]),
+		NowMs:  int64(binary.LittleEndian.Uint64(data[18:])),
+	}
+	e.Runs = e.Runs[:0]
+	for rest := data[headerBytes:]; len(rest) > 0; {
+		if len(rest) < runHeaderBytes || rest[0] > 1 {
+			return ErrMalformed
+		}
+		run := Run{Standing: rest[0] == 1, Token: binary.LittleEndian.Uint64(rest[1:])}
+		size := int(binary.LittleEndian.Uint32(rest[9:]))
+		if rest = rest[runHeaderBytes:]; size > len(rest) {
+			return ErrMalformed
+		}
+		run.Commands, rest = rest[:size], rest[size:]
+		if commands, err := ParseCommands(run.Commands); err != nil || run.Standing && commands.Len() != 1 {
+			return ErrMalformed
+		}
+		e.Runs = append(e.Runs, run)
+	}
+	return nil
+}

@@ -1,0 +1,158 @@
+package fsm
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"braid/engine"
+	"braid/engine/reply"
+)
+
+// notOwnedReply answers a command for a slot that the shard does not own. It did nothing.
+const notOwnedReply = "TRYAGAIN the key's slot is not served by this shard"
+
+// Observer follows the application of entries, and takes the replies of those
+// that this node proposed. It cannot change what an entry does. Calls come one at a time.
+type Observer interface {
+	// Begin announces an entry that was logged in term.
+	Begin(term uint64, header Header)
+	// Replies returns the writer for one of the entry's runs.
+	Replies(run int) *reply.Writer
+	// Answered reports that a run has been carried out.
+	Answered(run int, token uint64)
+	// Blocked reports that a run that is not standing found nothing to return.
+	Blocked(run int, step *engine.Step)
+	// Signalled reports the keys whose blocked readers should be tried again, or all keys.
+	Signalled(step *engine.Step, keys [][]byte, all bool)
+	// Applied ends the entry. After an error its replies cannot be trusted.
+	Applied(err error)
+	// Digest hands over the state at index. compute must be called once.
+	Digest(index uint64, header Header, compute func(context.Context) (uint64, error))
+	// Restoring reports that entries are about to be skipped by installing a snapshot.
+	Restoring()
+}
+
+// Machine is a shard replica's state machine.
+type Machine struct {
+	*engine.Engine
+	observer Observer
+
+	entry    Entry
+	decoder  Decoder
+	standing Waitlist[*standingRead]
+	signals  [][]byte
+}
+
+type standingRead struct {
+	run  int
+	wait engine.Wait
+}
+
+func (s *standingRead) Wait() *engine.Wait { return &s.wait }
+
+// New returns a Machine that applies entries to store.
+func New(store *engine.Engine, observer Observer) *Machine {
+	return &Machine{Engine: store, observer: observer}
+}
+
+// Apply carries out the entry at index, which was logged in term.
+func (m *Machine) Apply(index, term uint64, data []byte) error {
+	if err := m.entry.Decode(data); err != nil {
+		return fmt.Errorf("entry %d: %w", index, err)
+	}
+	defer clear(m.entry.Runs)
+	if m.entry.Term != term {
+		return m.Engine.Apply(index, m.entry.NowMs, func(*engine.Step) {})
+	}
+	m.observer.Begin(term, m.entry.Header)
+	err := m.Engine.Apply(index, m.entry.NowMs, m.applyRuns)
+	m.observer.Applied(err)
+	if err != nil || !m.entry.Digest {
+		return err
+	}
+	compute, err := m.Engine.Digest()
+	if err == nil {
+		m.observer.Digest(index, m.entry.Header, compute)
+	}
+	return err
+}
+
+// Restore replaces all state with the checkpoint in dir.
+func (m *Machine) Restore(dir string) error {
+	m.observer.Restoring()
+	return m.Engine.Restore(dir)
+}
+
+func (m *Machine) applyRuns(step *engine.Step) {
+	for i, run := range m.entry.Runs {
+		replies, mode, outcome := m.observer.Replies(i), engine.Mode(0), engine.Answered
+		if run.Standing {
+			mode = engine.Woken
+		}
+		for args := range m.decoder.All(run.Commands) {
+			if outcome = Execute(step, args, replies, mode); outcome == engine.Answered {
+				m.wake(step)
+			}
+		}
+		switch {
+		case outcome == engine.Answered:
+			m.observer.Answered(i, run.Token)
+		case run.Standing:
+			m.standing.Add(&standingRead{run: i, wait: step.Wait()})
+		default:
+			m.observer.Blocked(i, step)
+		}
+	}
+	if !m.standing.Empty() {
+		m.standing = Waitlist[*standingRead]{}
+	}
+}
+
+// wake serves blocked readers before the next command runs, as Redis does.
+func (m *Machine) wake(step *engine.Step) {
+	keys, all := step.Signalled()
+	if len(keys) == 0 && !all {
+		return
+	}
+	if !m.standing.Empty() {
+		keys = Retain(&m.signals, keys)
+		own := keys
+		if all {
+			own = m.standing.Keys()
+		}
+		for _, key := range own {
+			m.standing.Try(key, func(read *standingRead) Verdict {
+				if Execute(step, read.wait.Args, m.observer.Replies(read.run), engine.Woken) != engine.Answered {
+					return Stalled
+				}
+				m.observer.Answered(read.run, m.entry.Runs[read.run].Token)
+				return Served
+			})
+		}
+	}
+	m.observer.Signalled(step, keys, all)
+}
+
+// Retain copies signalled keys into scratch, since the next command overwrites them.
+func Retain(scratch *[][]byte, keys [][]byte) [][]byte {
+	kept := slices.Grow((*scratch)[:0], len(keys))[:len(keys)]
+	for i, key := range keys {
+		kept[i] = append(kept[i][:0], key...)
+	}
+	*scratch = kept
+	return kept
+}
+
+// Execute runs one command, and ends its reply if it has one.
+func Execute(step *engine.Step, args [][]byte, replies *reply.Writer, mode engine.Mode) engine.Outcome {
+	outcome := step.Run(args, replies, mode)
+	if outcome == engine.NotOwned {
+		replies.Error(notOwnedReply)
+		outcome = engine.Answered
+	}
+	if outcome == engine.Answered {
+		replies.End()
+	}
+	return outcome
+}
