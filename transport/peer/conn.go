@@ -23,8 +23,8 @@ const (
 
 	// A frame's length is believed up to trustedBytes. Beyond that, memory is
 	// allocated at most growthFactor times ahead of what has arrived.
-	trustedBytes = 2 << 20
-	growthFactor = 10
+	trustedBytes = 64 << 10
+	growthFactor = 8
 )
 
 // Conn carries frames between two nodes. One sender and one receiver may work
@@ -114,8 +114,8 @@ func readFrame(r *bufio.Reader, buf []byte, maxBytes int) ([]byte, error) {
 	size := int(claimed)
 	for buf = buf[:0]; len(buf) < size; {
 		have := len(buf)
-		if have == cap(buf) || cap(buf) < min(size, trustedBytes) {
-			buf = append(make([]byte, 0, min(size, max(trustedBytes, have*growthFactor))), buf...)
+		if room := nextRoom(have, size); room > cap(buf) {
+			buf = append(make([]byte, 0, room), buf...)
 		}
 		buf = buf[:min(size, cap(buf))]
 		if _, err := io.ReadFull(r, buf[have:]); err != nil {
@@ -123,6 +123,16 @@ func readFrame(r *bufio.Reader, buf []byte, maxBytes int) ([]byte, error) {
 		}
 	}
 	return buf, nil
+}
+
+// nextRoom counts down from the frame's size, so that all the steps before the
+// last copy a seventh of it.
+func nextRoom(have, size int) int {
+	room := size
+	for room > max(trustedBytes, have*growthFactor) {
+		room = (room + growthFactor - 1) / growthFactor
+	}
+	return room
 }
 
 func withinFrame(err error) error {
