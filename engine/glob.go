@@ -20,6 +20,8 @@ type matcher struct {
 	stepsLeft int
 }
 
+func newMatcher(pattern []byte) matcher { return matcher{pattern, maxMatchSteps} }
+
 func (m *matcher) spent() bool { return m.stepsLeft < 0 }
 
 func (m *matcher) matches(text []byte) bool {

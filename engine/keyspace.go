@@ -2,6 +2,7 @@ package engine
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"braid/engine/store"
 	"braid/slots"
@@ -17,7 +18,6 @@ type keyspace struct {
 	stamps  pagedTable         // see noteCreation
 
 	appliedIndex uint64
-	timerFloor   timerFloor
 	totalKeys    int64
 
 	scratch, keyScratch []byte
@@ -27,13 +27,13 @@ type keyspace struct {
 type header struct {
 	owned    slots.Range
 	epoch    uint64
-	stamp    uint64 // counts changes; the source of object IDs and versions
-	timers   uint64
+	stamp    uint64 // counts changes; the source of object IDs, versions and timer serials
+	timers   timers
 	settings settings
 }
 
 func (h *header) encode(dst []byte) []byte {
-	dst = appendUints(dst, uint64(h.owned.First), uint64(h.owned.Last), h.epoch, h.stamp, h.timers)
+	dst = h.timers.encode(appendUints(dst, uint64(h.owned.First), uint64(h.owned.Last), h.epoch, h.stamp))
 	for _, s := range settingTable {
 		dst = appendUints(dst, uint64(*s.field(&h.settings)))
 	}
@@ -42,7 +42,8 @@ func (h *header) encode(dst []byte) []byte {
 
 func (h *header) decode(d *decoder) {
 	h.owned = slots.Range{First: slots.Slot(d.uint()), Last: slots.Slot(d.uint())}
-	h.epoch, h.stamp, h.timers = d.uint(), d.uint(), d.uint()
+	h.epoch, h.stamp = d.uint(), d.uint()
+	h.timers.decode(d)
 	for _, s := range settingTable {
 		*s.field(&h.settings) = d.int()
 	}
@@ -60,7 +61,7 @@ func loadKeyspace(s *store.Store, cacheBytes int) (k *keyspace, err error) {
 	}
 	_, err = s.Get([]byte{spaceHeader}, func(record []byte) {
 		d := decoder(record)
-		k.appliedIndex, k.timerFloor.dueMs = d.uint(), d.int()
+		k.appliedIndex = d.uint()
 		k.decode(&d)
 	})
 	k.totalKeys, _ = k.countKeys()
@@ -72,7 +73,7 @@ func (k *keyspace) writeBack() {
 	k.saveDirty()
 	k.counts.save(k.store)
 	k.stamps.save(k.store)
-	k.store.Set([]byte{spaceHeader}, k.encode(appendUints(nil, k.appliedIndex, uint64(k.timerFloor.dueMs))))
+	k.store.Set([]byte{spaceHeader}, k.encode(appendUints(nil, k.appliedIndex)))
 	must(k.store.Commit())
 	k.scratch = nil
 	k.settle()
@@ -157,6 +158,15 @@ func (t *pagedTable) page(number int) []uint64 { return t.words[number*pageWords
 func (t *pagedTable) change(index, n int) []uint64 {
 	t.dirty[index/pageWords] = true
 	return t.words[index : index+n]
+}
+
+func (t *pagedTable) clear() {
+	for number := range t.dirty {
+		if page := t.page(number); slices.Max(page) != 0 {
+			clear(page)
+			t.dirty[number] = true
+		}
+	}
 }
 
 func (t *pagedTable) save(s *store.Store) {

@@ -12,25 +12,24 @@ import (
 // formatVersion covers the layout below and the encoding of every record.
 const formatVersion = 1
 
-// All data is ordered by slot, so that a range of slots is a range of keys:
+// Data is ordered by slot within each space, so a range of slots is two ranges of keys:
 //
-//	slot(2) 'k' hash(5) name   a key's record
-//	slot(2) 'o' id(8) ...      an object's own records, in the slot where it was made
+//	'k' slot(2) hash(5) name   a key's record
+//	'o' slot(2) id(8) ...      an object's own records, in the slot where it was made
+//	't' due(8) serial(8)       a batch of timers
 //
-// Bookkeeping follows the last slot. A copy of it is valid for any part of the
-// shard's range, since timers and counts of slots that are not owned are ignored:
+// The shard's bookkeeping follows:
 //
-//	'T' due(8) name            a timer
-//	'c' page(2)                key counts by slot
-//	'm'                        the shard's header
-//	'w' page(2)                creation stamps, for WATCH
+//	'x' page(2)                key counts by slot
+//	'y' page(2)                creation stamps, for WATCH
+//	'z'                        the header
 const (
 	spaceKeys    = 'k'
 	spaceObjects = 'o'
-	spaceTimers  = 'T'
-	spaceCounts  = 'c'
-	spaceHeader  = 'm'
-	spaceStamps  = 'w'
+	spaceTimers  = 't'
+	spaceCounts  = 'x'
+	spaceStamps  = 'y'
+	spaceHeader  = 'z'
 )
 
 const (
@@ -39,7 +38,7 @@ const (
 	positionBits  = 39
 	positionBytes = 5
 	// keyPrefixBytes is what precedes the name in the key of a key's record.
-	keyPrefixBytes = 2 + 1 + positionBytes
+	keyPrefixBytes = 1 + 2 + positionBytes
 	// maxWholeNameBytes is the longest name that goes into a store key as it is.
 	maxWholeNameBytes = 512
 )
@@ -62,11 +61,20 @@ func appendPosition(dst []byte, position uint64) []byte {
 func readPosition(b []byte) uint64 { return uint64(b[0])<<32 | uint64(binary.BigEndian.Uint32(b[1:])) }
 
 func appendSpace(dst []byte, slot slots.Slot, space byte) []byte {
-	return append(binary.BigEndian.AppendUint16(dst, uint16(slot)), space)
+	return binary.BigEndian.AppendUint16(append(dst, space), uint16(slot))
+}
+
+// appendCursor appends the start of the key of a key's record. readCursor reverses it.
+func appendCursor(dst []byte, cursor uint64) []byte {
+	return appendPosition(appendSpace(dst, slots.Slot(cursor>>positionBits), spaceKeys), cursor&(1<<positionBits-1))
+}
+
+func readCursor(key []byte) uint64 {
+	return CursorAt(slots.Slot(binary.BigEndian.Uint16(key[1:]))) | readPosition(key[3:])
 }
 
 func appendRecordKey(dst []byte, slot slots.Slot, name []byte) []byte {
-	return appendName(appendPosition(appendSpace(dst, slot, spaceKeys), positionOf(name)), name)
+	return appendName(appendCursor(dst, CursorAt(slot)|positionOf(name)), name)
 }
 
 // appendName ends a store key with a name. Pebble keeps keys in its indexes and

@@ -3,6 +3,7 @@ package engine
 import (
 	"unsafe"
 
+	"braid/engine/store"
 	"braid/slots"
 )
 
@@ -53,14 +54,15 @@ type object struct {
 	cached
 	value value
 
-	keyspace   *keyspace
-	name       string
-	id         uint64 // never reused; with home, it places the object's own records
-	version    uint64 // the stamp of the last change that WATCH notices
-	deadlineMs int64  // 0: none
-	wakeAtMs   int64  // when its timer is due; 0: it has none
-	slot, home slots.Slot
-	stored     bool // the store has a record under this name
+	keyspace    *keyspace
+	name        string
+	id          uint64 // never reused; with home, it places the object's own records
+	version     uint64 // the stamp of the last change that WATCH notices
+	deadlineMs  int64  // 0: none
+	wakeAtMs    int64  // when its timer is due; 0: it has none
+	timerSerial uint64 // tells its timer from stale ones
+	slot, home  slots.Slot
+	stored      bool // the store has a record under this name
 }
 
 // key returns the object's name, which nobody may change.
@@ -85,7 +87,12 @@ func (o *object) save(r records) {
 
 func (o *object) encode(dst []byte) []byte {
 	dst = appendLongName(dst, o.key())
-	dst = appendUints(dst, uint64(o.value.kind()), uint64(o.deadlineMs), uint64(o.wakeAtMs), uint64(o.home), o.id, o.version-o.id)
+	dst = appendUints(dst, uint64(o.value.kind()), uint64(o.home^o.slot), o.id, o.version-o.id, uint64(o.deadlineMs))
+	// A timer is nearly always for the deadline, and the differences are short.
+	dst = appendUints(dst, uint64(o.wakeAtMs-o.deadlineMs))
+	if o.wakeAtMs != 0 {
+		dst = appendUints(dst, o.timerSerial-o.id)
+	}
 	return o.value.encode(dst)
 }
 
@@ -95,8 +102,11 @@ func (o *object) decodeHead(d *decoder) *objectType {
 	if number >= uint64(kindCount) {
 		must(errMalformedRecord)
 	}
-	o.deadlineMs, o.wakeAtMs, o.home, o.id = d.int(), d.int(), slots.Slot(d.uint()), d.uint()
-	o.version = o.id + d.uint()
+	o.home, o.id = o.slot^slots.Slot(d.uint()), d.uint()
+	o.version, o.deadlineMs = o.id+d.uint(), d.int()
+	if o.wakeAtMs = o.deadlineMs + d.int(); o.wakeAtMs != 0 {
+		o.timerSerial = o.id + d.uint()
+	}
 	return types[number]
 }
 
@@ -110,18 +120,23 @@ func (k *keyspace) find(key []byte) *object {
 	if k.keysIn(slot) == 0 {
 		return nil
 	}
-	var o *object
-	_, err := k.store.Get(k.recordKey(slot, key), func(record []byte) {
+	o := readObject(&k.store.Reader, k.recordKey(slot, key), slot, key)
+	if o != nil {
+		o.keyspace, k.objects[o.name] = k, o
+		k.admit(o)
+	}
+	return o
+}
+
+// readObject decodes a key's record, if there is one. The object is in no cache.
+func readObject(r *store.Reader, recordKey []byte, slot slots.Slot, key []byte) (o *object) {
+	_, err := r.Get(recordKey, func(record []byte) {
 		d := decoder(record)
-		o = &object{keyspace: k, name: string(d.name(key)), slot: slot, stored: true}
+		o = &object{name: string(d.name(key)), slot: slot, stored: true}
 		objectType := o.decodeHead(&d)
 		o.value = objectType.decode(d)
 	})
 	must(err)
-	if o != nil {
-		k.objects[o.name] = o
-		k.admit(o)
-	}
 	return o
 }
 
@@ -186,6 +201,15 @@ func (c *call) remove(o *object) {
 		c.records(o).deleteRange(nil, nil)
 	}
 	c.detach(o)
+}
+
+// removeAll deletes every object, at a cost that does not depend on how many there are.
+func (c *call) removeAll() {
+	c.mustBeWritable()
+	c.store.DeleteRange([]byte{spaceKeys}, []byte{spaceTimers + 1})
+	c.cache, c.objects, c.memo.valid = cache{budgetBytes: c.budgetBytes}, map[string]*object{}, false
+	c.counts.clear()
+	c.totalKeys, c.timers = 0, timers{}
 }
 
 // modified marks o dirty and trips those who WATCH it.

@@ -60,6 +60,8 @@ type call struct {
 	signalled    [][]byte
 	signalledAll bool
 	wait         Wait
+	// deferredBytes counts, where it is known, the size of what replies have deferred.
+	deferredBytes int64
 	// memo saves the handler from repeating the look-up of the first key.
 	memo struct {
 		valid  bool
@@ -101,7 +103,7 @@ func (s *Step) Run(args [][]byte, w *reply.Writer, mode Mode) Outcome {
 	c.w, c.readOnly, c.woken = w, s.inView || mode&ReadOnly != 0, mode&Woken != 0
 	c.signalled, c.signalledAll = c.signalled[:0], false
 	outcome := c.run(ResolveLogged, args)
-	c.settle()
+	c.betweenKeys()
 	return outcome
 }
 
@@ -178,10 +180,18 @@ func (c *call) prepareKeys() error {
 			c.memo.valid, c.memo.key, c.memo.object = true, key, o
 		}
 		if len(c.keys) > 1 {
-			// A command may name more keys than the cache holds.
-			c.memo.valid = false
-			c.settle()
+			c.betweenKeys()
 		}
 	}
 	return nil
+}
+
+// betweenKeys lets the cache evict, since a command may name more keys than it
+// holds. The caller must look its objects up again.
+func (c *call) betweenKeys() {
+	c.memo.valid = false
+	if c.dirtyBytes > c.budgetBytes {
+		c.saveDirty()
+	}
+	c.settle()
 }

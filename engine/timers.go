@@ -1,30 +1,87 @@
 package engine
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/binary"
 	"math"
+	"slices"
 
 	"braid/engine/store"
 	"braid/slots"
 )
 
+// Timers are stored in batches, so that a key with a TTL costs one record and not
+// two. New ones gather in an open batch, which is sealed when it is full or due. A
+// cancelled timer stays in its batch, stale, until it falls due or a sweep drops it.
 const (
+	timerBatchBytes = 4 << 10
 	// maxTimersPerTick bounds the time that one Tick holds up its shard.
 	maxTimersPerTick = 1000
-	// timerHorizonMs bounds how far a Tick looks for the next timer, and with
+	// timerHorizonMs bounds how far a Tick looks for the next batch, and with
 	// that how many deleted ones it may have to step over.
-	timerHorizonMs   = 60_000
-	timerPrefixBytes = 1 + 8
+	timerHorizonMs = 600_000
+	// staleTimerSlack is by how many stale timers may outnumber live ones before a sweep.
+	staleTimerSlack = 16 << 10
 )
 
-// timerFloor is a position that no timer precedes. It only saves work, and may differ between replicas.
-type timerFloor struct {
-	dueMs int64
-	name  string // as appendName has it
+// timers is the replicated state of the timer index.
+type timers struct {
+	live, total uint64 // total includes the stale ones
+	sealed      uint64 // batches in the store
+	open        []byte
+	openDueMs   int64
+	floor       batchPosition // no sealed batch precedes it
+	sweep       batchPosition // where the sweep goes on
 }
 
-func appendTimerKey(dst []byte, dueMs int64, name []byte) []byte {
-	return appendName(binary.BigEndian.AppendUint64(append(dst, spaceTimers), uint64(dueMs)), name)
+// batchPosition orders sealed batches. No timer in a batch is due before its dueMs.
+type batchPosition struct {
+	dueMs  int64
+	serial uint64
+}
+
+func (p batchPosition) key() []byte {
+	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64([]byte{spaceTimers}, uint64(p.dueMs)), p.serial)
+}
+
+func (t *timers) encode(dst []byte) []byte {
+	return appendUints(appendBytes(dst, t.open), t.live, t.total, t.sealed, uint64(t.openDueMs),
+		uint64(t.floor.dueMs), t.floor.serial, uint64(t.sweep.dueMs), t.sweep.serial)
+}
+
+func (t *timers) decode(d *decoder) {
+	t.open, t.live, t.total, t.sealed, t.openDueMs = bytes.Clone(d.bytes()), d.uint(), d.uint(), d.uint(), d.int()
+	t.floor, t.sweep = batchPosition{d.int(), d.uint()}, batchPosition{d.int(), d.uint()}
+}
+
+func (t *timers) needSweep() bool { return t.total > 2*t.live+staleTimerSlack }
+
+func (t *timers) nextDueMs() int64 {
+	switch {
+	case t.needSweep():
+		return 1
+	case t.live == 0:
+		return 0
+	case t.sealed == 0:
+		return t.openDueMs
+	case len(t.open) == 0:
+		return t.floor.dueMs
+	}
+	return min(t.openDueMs, t.floor.dueMs)
+}
+
+type timer struct {
+	dueMs  int64
+	serial uint64
+	name   []byte
+}
+
+func appendTimers(batch []byte, list ...timer) []byte {
+	for _, t := range list {
+		batch = appendBytes(appendUints(batch, uint64(t.dueMs), t.serial), t.name)
+	}
+	return batch
 }
 
 // wakeBy has o's type's wake hook called by the first Tick at or after dueMs.
@@ -37,13 +94,18 @@ func (c *call) wakeBy(o *object, dueMs int64) {
 	}
 	c.markDirty(o)
 	c.dropTimer(o)
-	if c.timers == 0 || dueMs <= c.timerFloor.dueMs {
-		c.timerFloor = timerFloor{dueMs: dueMs}
+	o.wakeAtMs, o.timerSerial = dueMs, c.nextStamp()
+
+	t := &c.timers
+	if len(t.open) == 0 || dueMs < t.openDueMs {
+		t.openDueMs = dueMs
 	}
-	o.wakeAtMs = dueMs
-	c.timers++
-	c.keyScratch = appendTimerKey(c.keyScratch[:0], dueMs, o.key())
-	c.store.Set(c.keyScratch, appendLongName(nil, o.key()))
+	t.open = appendTimers(t.open, timer{dueMs, o.timerSerial, o.key()})
+	t.live++
+	t.total++
+	if len(t.open) >= timerBatchBytes {
+		c.sealOpenTimers()
+	}
 }
 
 func (c *call) wakeAtDeadline(o *object) {
@@ -54,64 +116,119 @@ func (c *call) wakeAtDeadline(o *object) {
 
 func (k *keyspace) dropTimer(o *object) {
 	if o.wakeAtMs != 0 {
-		k.deleteTimer(o.wakeAtMs, o.key())
-		o.wakeAtMs = 0
+		o.wakeAtMs, o.timerSerial = 0, 0
+		k.timers.live--
 	}
 }
 
-func (k *keyspace) deleteTimer(dueMs int64, name []byte) {
-	k.keyScratch = appendTimerKey(k.keyScratch[:0], dueMs, name)
-	k.store.Delete(k.keyScratch)
-	k.timers--
-}
-
-func (k *keyspace) nextDueMs() int64 {
-	if k.timers == 0 {
-		return 0
+func (k *keyspace) sealOpenTimers() {
+	t := &k.timers
+	k.sealTimers(t.openDueMs, bytes.Clone(t.open))
+	if t.open = t.open[:0]; cap(t.open) > 2*timerBatchBytes {
+		t.open = nil
 	}
-	return k.timerFloor.dueMs
 }
 
-type timer struct {
-	dueMs int64
-	name  string
-}
-
-// dueTimers returns the first timers that are due, and raises the floor past them.
-func (k *keyspace) dueTimers(nowMs int64) (due []timer) {
-	horizonMs := min(max(nowMs, 0), math.MaxInt64-timerHorizonMs) + timerHorizonMs
-	if k.timers == 0 || k.timerFloor.dueMs > nowMs {
-		return nil
+func (k *keyspace) sealTimers(dueMs int64, batch []byte) {
+	t, at := &k.timers, batchPosition{dueMs, k.nextStamp()}
+	if t.sealed == 0 || dueMs < t.floor.dueMs {
+		t.floor = at
 	}
-	from := append(appendTimerKey(nil, k.timerFloor.dueMs, nil), k.timerFloor.name...)
-	k.timerFloor = timerFloor{dueMs: horizonMs}
-	must(k.store.Scan(from, appendTimerKey(nil, horizonMs, nil), store.Ascending, func(key, record []byte) bool {
-		dueMs, inKey := int64(binary.BigEndian.Uint64(key[1:])), key[timerPrefixBytes:]
-		if dueMs > nowMs || len(due) == maxTimersPerTick {
-			k.timerFloor = timerFloor{dueMs, string(inKey)}
+	t.sealed++
+	k.store.Set(at.key(), batch)
+}
+
+type timerBatch struct {
+	at     batchPosition
+	timers []timer
+}
+
+// readTimerBatches returns one Tick's worth of the batches that start at from and are due
+// by dueMs. next is the position of the following batch, or end if none precedes that.
+func (k *keyspace) readTimerBatches(from, end batchPosition, dueMs int64) (batches []timerBatch, next batchPosition) {
+	count := 0
+	next = end
+	must(k.store.Scan(from.key(), end.key(), store.Ascending, func(key, record []byte) bool {
+		batch := timerBatch{at: batchPosition{int64(binary.BigEndian.Uint64(key[1:])), binary.BigEndian.Uint64(key[9:])}}
+		if batch.at.dueMs > dueMs || count >= maxTimersPerTick {
+			next = batch.at
 			return false
 		}
-		d := decoder(record)
-		due = append(due, timer{dueMs, string(d.name(inKey))})
+		for d := decoder(bytes.Clone(record)); len(d) > 0; count++ {
+			batch.timers = append(batch.timers, timer{d.int(), d.uint(), d.bytes()})
+		}
+		batches = append(batches, batch)
 		return true
 	}))
-	return due
+	return batches, next
+}
+
+// owner returns the object that waits for t, or nil if t is stale.
+func (c *call) owner(t timer) *object {
+	c.betweenKeys()
+	if c.owns(slots.Of(t.name)) {
+		if o := c.find(t.name); o != nil && o.timerSerial == t.serial {
+			return o
+		}
+	}
+	return nil
 }
 
 func tick(c *call) error {
-	for _, t := range c.dueTimers(c.nowMs) {
-		name := bytesOf(t.name)
-		if !c.owns(slots.Of(name)) {
-			c.deleteTimer(t.dueMs, name)
-			continue
-		}
-		// An earlier hook may have removed the object or moved its timer.
-		if o := c.find(name); o != nil && o.wakeAtMs == t.dueMs {
-			c.fire(o)
-		}
+	if t := &c.timers; len(t.open) > 0 && (t.openDueMs <= c.nowMs || t.needSweep()) {
+		c.sealOpenTimers()
+	}
+	c.fireDueTimers()
+	if c.timers.needSweep() {
+		c.sweepTimers()
 	}
 	c.w.OK()
 	return nil
+}
+
+func (c *call) fireDueTimers() {
+	index := &c.timers
+	if index.sealed == 0 || index.floor.dueMs > c.nowMs {
+		return
+	}
+	horizon := batchPosition{dueMs: min(c.nowMs, math.MaxInt64-timerHorizonMs) + timerHorizonMs}
+	var batches []timerBatch
+	batches, index.floor = c.readTimerBatches(index.floor, horizon, c.nowMs)
+	for _, batch := range batches {
+		c.store.Delete(batch.at.key())
+		rest := batch.timers
+		slices.SortStableFunc(rest, func(a, b timer) int { return cmp.Compare(a.dueMs, b.dueMs) })
+		for ; len(rest) > 0 && rest[0].dueMs <= c.nowMs; rest = rest[1:] {
+			index.total--
+			if o := c.owner(rest[0]); o != nil {
+				c.fire(o)
+			}
+		}
+		// Halving what is left keeps a timer from being rewritten more than a few times.
+		for half := range slices.Chunk(rest, max((len(rest)+1)/2, 1)) {
+			c.sealTimers(half[0].dueMs, appendTimers(nil, half...))
+		}
+		index.sealed--
+	}
+}
+
+func (c *call) sweepTimers() {
+	index, end := &c.timers, batchPosition{math.MaxInt64, math.MaxUint64}
+	if index.sweep == end || index.sweep.dueMs < index.floor.dueMs {
+		index.sweep = index.floor
+	}
+	var batches []timerBatch
+	batches, index.sweep = c.readTimerBatches(index.sweep, end, math.MaxInt64)
+	for _, batch := range batches {
+		live := slices.DeleteFunc(batch.timers, func(t timer) bool { return c.owner(t) == nil })
+		index.total -= uint64(len(batch.timers) - len(live))
+		if len(live) == 0 {
+			c.store.Delete(batch.at.key())
+			index.sealed--
+		} else if len(live) < len(batch.timers) {
+			c.store.Set(batch.at.key(), appendTimers(nil, live...))
+		}
+	}
 }
 
 func (c *call) fire(o *object) {

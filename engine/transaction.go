@@ -66,7 +66,10 @@ func transactionKeys(dst, args [][]byte) [][]byte {
 	return dst
 }
 
-const errReplyTooLong replyError = "ERR the command ran, but its reply would take the transaction's past the limit of 64 MiB"
+const (
+	errReplyTooLong   replyError = "ERR the command ran, but its reply would take the transaction's past the limit of 64 MiB"
+	errMemberNotOwned replyError = "ERR the command is for slots that the transaction's shard does not serve"
+)
 
 func exec(c *call) error {
 	watches, rest, ok := cutCounted(c.args[1:])
@@ -75,10 +78,13 @@ func exec(c *call) error {
 	}
 	members, writes := 0, c.command.Flags&Write != 0
 	for member, rest, ok := cutCounted(rest); ok; member, rest, ok = cutCounted(rest) {
-		if command, err := resolveMember(member); err == nil && command.Flags&Write != 0 && !writes {
+		members++
+		if writes {
+			continue
+		}
+		if command, err := resolveMember(member); err == nil && command.Flags&Write != 0 {
 			return errSyntax
 		}
-		members++
 	}
 	for i := 0; i < len(watches); i += 2 {
 		if c.changedSince(watches[i], watches[i+1]) {
@@ -88,20 +94,30 @@ func exec(c *call) error {
 	}
 
 	c.inTransaction = true
-	limitBytes := c.w.Size() + maxValueBytes + pieceBytes
+	limitBytes, full := c.replyBytes()+maxValueBytes+pieceBytes, false
 	c.w.Array(members)
 	for member, rest, ok := cutCounted(rest); ok; member, rest, ok = cutCounted(rest) {
-		start, startBytes := c.w.Mark(), c.w.Size()
-		if c.run(resolveMember, member) != Answered {
-			c.w.Error("ERR the shard does not own its slots yet")
-		} else if c.w.Size() > limitBytes && c.w.Size()-startBytes > len(errReplyTooLong) {
+		start, startBytes := c.w.Mark(), c.replyBytes()
+		if full && onlyReads(member) {
+			c.w.Error(string(errReplyTooLong)) // without the cost of building one to throw away
+		} else if c.run(resolveMember, member) != Answered {
+			c.w.Error(string(errMemberNotOwned))
+		} else if size := c.replyBytes(); size > limitBytes && size-startBytes > int64(len(errReplyTooLong)) {
 			c.w.Rewind(start)
 			c.w.Error(string(errReplyTooLong))
+			full = true
 		}
-		c.settle()
+		c.betweenKeys()
 	}
 	c.inTransaction = false
 	return nil
+}
+
+func (c *call) replyBytes() int64 { return int64(c.w.Size()) + c.deferredBytes }
+
+func onlyReads(member [][]byte) bool {
+	command, err := resolveMember(member)
+	return err == nil && command.Flags&ReadOnly != 0
 }
 
 // A token is whether the key existed, then the shard's stamp.
