@@ -15,11 +15,13 @@ const (
 	directWriteBytes = 128 << 10
 	gatherBytes      = 1 << 20
 
-	// A small batch that grows the file also writes zeros ahead, up to
-	// maxPaddingBytes, which spares the next ones a sync of the file's size.
-	smallBatchBytes = 16 << 10
-	maxPaddingBytes = 256 << 10
+	// A small batch that grows the file also writes zeros ahead, which spares
+	// the next ones a sync of the file's size. That at most doubles the file.
+	smallBatchBytes = 128 << 10
+	maxPaddingBytes = 1 << 20
 )
+
+var padding [maxPaddingBytes]byte
 
 type segment struct {
 	segmentHeader
@@ -44,10 +46,10 @@ func (s *segment) write(batch []*raft.Log, buffer []byte) ([]byte, error) {
 		w.add(entry.Data)
 		w.add(entry.Extensions)
 	}
-	if end := w.offset + int64(len(w.pending)); end > s.fileBytes.Load() && end-s.end() < smallBatchBytes {
-		w.pending = append(w.pending, make([]byte, min(end, maxPaddingBytes))...)
-	}
 	w.flush()
+	if w.offset > s.fileBytes.Load() && w.offset-s.end() < smallBatchBytes {
+		w.write(padding[:min(w.offset, maxPaddingBytes)])
+	}
 	s.fileBytes.Store(max(s.fileBytes.Load(), w.offset))
 	if w.err == nil {
 		w.err = s.file.SyncData()
