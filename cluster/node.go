@@ -36,12 +36,13 @@ type Node struct {
 	host     *group.Host
 	memory   *engine.Memory
 
-	ctx     context.Context
-	fail    context.CancelCauseFunc
-	running sync.WaitGroup
-	changed chan struct{} // wakes the node's loop
-	newCard chan struct{}
-	formed  chan struct{} // closed once there is a topology
+	ctx       context.Context
+	fail      context.CancelCauseFunc
+	running   sync.WaitGroup
+	closeOnce func() error
+	changed   chan struct{} // wakes the node's loop
+	newCard   chan struct{}
+	formed    chan struct{} // closed once there is a topology
 
 	topology atomic.Pointer[Topology]
 	reports  reports
@@ -66,6 +67,7 @@ func Start(config Config) (*Node, error) {
 		replicas: map[group.ID]*replica{}, damaged: map[group.ID]bool{},
 	}
 	n.ctx, n.fail = context.WithCancelCause(context.Background())
+	n.closeOnce = sync.OnceValue(n.close)
 	if err := n.open(); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
@@ -209,7 +211,9 @@ func (n *Node) Err() error {
 }
 
 // Close stops the node. Drain first, to spare the cluster an election.
-func (n *Node) Close() error {
+func (n *Node) Close() error { return n.closeOnce() }
+
+func (n *Node) close() error {
 	n.fail(errClosed)
 	n.running.Wait()
 	var err error

@@ -1,0 +1,60 @@
+# `make`, `make test` and `make chaos` need only Go. Targets that depend on
+# `tools` install their peers from conda-forge into .tools, with micromamba.
+
+# Pebble keeps its memory in another place under cgo, so tests and releases use one mode.
+export CGO_ENABLED := 0
+export PATH := $(CURDIR)/.tools/env/bin:$(PATH)
+
+CONDA ?= micromamba
+TOOLS := redis-server=8.8.0 redis-py=7.4 python=3.12 golangci-lint=2.12
+# Packages with tests that need peers, root or time.
+HEAVY = $(shell git grep -l --untracked '^//go:build.* heavy' -- '*_test.go' | xargs -n1 dirname | sort -u | sed 's|^|./|')
+FUZZTIME ?= 10s
+
+.PHONY: build test test-short test-full race fuzz lint bench scale chaos tools
+
+build:
+	go build -o bin/braid ./cmd/braid
+
+test:
+	go test ./...
+
+# A short case of each heavy suite.
+test-short: tools
+	go test -tags heavy -short -p 1 -timeout 15m $(HEAVY)
+	go run ./jepsen/bench --smoke
+
+test-full: test lint fuzz
+	go test -tags heavy -count 1 -p 1 -timeout 90m $(HEAVY)
+	go run ./jepsen/bench --smoke
+
+race:
+	CGO_ENABLED=1 go test -race ./cluster/... ./engine/... ./fsm/... ./transport/...
+
+fuzz:
+	git grep --untracked -o '^func Fuzz[A-Za-z]*' -- '*_test.go' | while IFS=: read -r file func; do \
+		go test -run '^$$' -fuzz "^$${func#func }\$$" -fuzztime $(FUZZTIME) "./$$(dirname $$file)" || exit 1; \
+	done
+
+lint: tools
+	go vet -tags heavy ./...
+	go vet -tags faults ./cmd/...
+	golangci-lint run ./...
+	golangci-lint run --build-tags faults ./cmd/...
+
+# Each of these passes ARGS on: make bench ARGS=--help
+bench: tools
+	go run ./jepsen/bench $(ARGS)
+
+scale:
+	go run ./jepsen/bench/scale $(ARGS)
+
+chaos:
+	go run ./jepsen/chaos $(ARGS)
+
+tools: .tools/env/installed
+
+.tools/env/installed: Makefile
+	@command -v $(CONDA) >/dev/null || { echo "This target needs micromamba (or CONDA=mamba) to install: $(TOOLS)"; exit 1; }
+	$(CONDA) create --yes --quiet --prefix $(CURDIR)/.tools/env --override-channels --channel conda-forge $(TOOLS)
+	touch $@

@@ -1,0 +1,62 @@
+package main
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// mayImport lists what each folder may import of Braid, besides itself.
+var mayImport = map[string][]string{
+	"slots":          {},
+	"engine":         {"slots"},
+	"fsm":            {"engine"},
+	"cluster":        {"fsm", "engine", "slots", "transport/peer"},
+	"transport/peer": {},
+	"transport/resp": {"cluster", "engine", "slots"},
+	"transport/web":  {"cluster", "engine", "slots"},
+	"cmd":            {"cluster", "engine", "slots", "transport/resp", "transport/web"},
+	"jepsen":         {},
+	"docs":           {},
+}
+
+func folderOf(importPath string) string {
+	for folder := range mayImport {
+		if strings.HasPrefix(importPath+"/", "braid/"+folder+"/") {
+			return folder
+		}
+	}
+	return importPath
+}
+
+func goList(t *testing.T, args ...string) string {
+	out, err := exec.Command("go", append([]string{"list"}, args...)...).Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(out)
+}
+
+func TestImportsRunOneWay(t *testing.T) {
+	for line := range strings.Lines(goList(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, "braid/...")) {
+		paths := strings.Fields(line)
+		from := folderOf(paths[0])
+		for _, path := range paths[1:] {
+			to := folderOf(path)
+			if strings.HasPrefix(path, "braid/") && to != from && !slices.Contains(mayImport[from], to) {
+				t.Errorf("%s imports %s", paths[0], path)
+			}
+			if (from == "engine" || from == "fsm") && (path == "net" || strings.Contains(path, "hashicorp")) {
+				t.Errorf("%s imports %s", paths[0], path)
+			}
+		}
+	}
+}
+
+func TestFaultHooksStayOutOfTheRelease(t *testing.T) {
+	const hooks = "braid/cmd/braid/faults"
+	if strings.Contains(goList(t, "-deps", "."), hooks) || !strings.Contains(goList(t, "-deps", "-tags", "faults", "."), hooks) {
+		t.Error("the tag \"faults\" does not decide whether the hooks are linked")
+	}
+}
