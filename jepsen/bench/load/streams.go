@@ -114,9 +114,6 @@ func (c *Consumer) Ack() error {
 	return c.conn.Exchange(c.readAck)
 }
 
-// Forget leaves what has been read pending.
-func (c *Consumer) Forget() { c.ids, c.unacked = c.ids[:0], 0 }
-
 func (c *Consumer) queueAck() {
 	if c.unacked > 0 {
 		c.conn.Out = append(append(AppendArray(c.conn.Out, 3+c.unacked), c.ack...), c.ids...)
@@ -127,5 +124,5 @@ func (c *Consumer) readAck() {
 	if c.unacked > 0 {
 		c.conn.Expect("the number acknowledged", c.conn.Int(), c.unacked)
 	}
-	c.Forget()
+	c.ids, c.unacked = c.ids[:0], 0
 }
