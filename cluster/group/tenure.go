@@ -1,0 +1,67 @@
+package group
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// tenure is one term of leading.
+type tenure struct {
+	instance *instance
+	term     uint64
+	began    time.Time
+	ctx      context.Context
+	cancel   context.CancelFunc
+
+	proposals   atomic.Int64 // in flight
+	handingOver atomic.Bool
+	quickest    atomic.Pointer[follower] // the last to complete a confirmation
+
+	mu        sync.Mutex
+	followers map[Member]*follower
+}
+
+func (in *instance) newTenure() *tenure {
+	t := &tenure{instance: in, term: in.raft.CurrentTerm(), began: time.Now(), followers: map[Member]*follower{}}
+	t.ctx, t.cancel = context.WithCancel(in.ctx)
+	t.reconfigure()
+	return t
+}
+
+// reconfigure keeps one follower for every other member.
+func (t *tenure) reconfigure() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	g := t.instance.group
+	latest := g.log.latest()
+	for member, f := range t.followers {
+		if !latest.has(member) {
+			f.cancel()
+			delete(t.followers, member)
+		}
+	}
+	for _, s := range latest.Seats {
+		if s.Member != g.config.Self && t.followers[s.Member] == nil {
+			t.followers[s.Member] = t.newFollower(s.Member)
+		}
+	}
+}
+
+// follower returns nil for one that is not a member.
+func (t *tenure) follower(m Member) *follower {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.followers[m]
+}
+
+func (t *tenure) each(visit func(*follower)) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, f := range t.followers {
+		visit(f)
+	}
+}
+
+func (t *tenure) wakeAppenders() { t.each(func(f *follower) { poke(f.wakeAppender) }) }
