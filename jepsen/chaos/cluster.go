@@ -56,6 +56,7 @@ type Cluster struct {
 	options    Options
 	system     system
 	start      time.Time
+	patience   time.Duration // for healing
 	random     *rand.Rand
 	addrs      atomic.Pointer[[]string]
 	workload   *workload.Workload
@@ -79,7 +80,7 @@ type system interface {
 // New prepares a cluster without starting it. The caller closes it, and then the rig.
 func New(r *rig.Rig, options Options) (*Cluster, error) {
 	c := &Cluster{
-		Rig: r, Network: network.Loopback(), options: options, system: braid{},
+		Rig: r, Network: network.Loopback(), options: options, system: braid{}, patience: rig.Patience,
 		random: rand.New(rand.NewPCG(options.Seed, 0)),
 	}
 	count := cmp.Or(options.Nodes, 3)

@@ -88,7 +88,7 @@ func (c *Cluster) AwaitWrites() error {
 }
 
 func (c *Cluster) await(condition func() error) error {
-	if err := rig.Eventually(rig.Patience, condition); err != nil {
+	if err := rig.Eventually(c.patience, condition); err != nil {
 		c.unhealed = true
 		c.violate(check.Heals, "cluster", err.Error())
 		return fmt.Errorf("%w: %w", ErrUnhealed, err)

@@ -58,7 +58,7 @@ func (c *checker) checkIDs() {
 				c.report(OneOrder, op, fmt.Sprintf("%v was %q before", entry, value))
 			}
 			values[entry.ID] = entry.Value
-			if at, kept := c.position[entry.Value]; kept && c.log[at].ID != entry.ID {
+			if at, kept := c.position[entry.Value]; kept && !slices.Contains(c.log[at:], entry) {
 				c.report(OneOrder, op, fmt.Sprintf("%v is at %v in the end", entry, c.log[at].ID))
 			}
 		}

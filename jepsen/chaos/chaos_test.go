@@ -1,0 +1,97 @@
+//go:build heavy
+
+package chaos
+
+import (
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"syscall"
+	"testing"
+	"time"
+
+	"braid/jepsen/chaos/check"
+	"braid/jepsen/chaos/report"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func broke(r *report.Report, rule check.Rule) bool {
+	return slices.ContainsFunc(r.Violations, func(v check.Violation) bool { return v.Rule == rule })
+}
+
+func TestBraidSurvivesRandomFaults(t *testing.T) {
+	options := Options{Namespaces: true, Seed: rand.Uint64N(1e9)}
+	schedule := Schedule{Faults: Faults, Count: 1000, Hold: DefaultHold(options)}
+	if testing.Short() {
+		schedule.Count, schedule.Duration = 0, 2*time.Minute
+	}
+	c := ForTest(t, options)
+	c.StartWorkload()
+	must(0, c.Torment(t.Context(), schedule))
+	if r := c.MustPass(t); r.Struck() < max(schedule.Count, len(Faults)) || r.Appended < 1000 {
+		t.Error("too little happened")
+	}
+}
+
+func TestRedisClusterPassesWithoutFaults(t *testing.T) {
+	c := ForTest(t, Options{Redis: true, Pause: 2 * time.Millisecond})
+	c.StartWorkload()
+	time.Sleep(3 * time.Second)
+	if r := c.MustPass(t); r.Appended < 1000 {
+		t.Error("too little happened")
+	}
+}
+
+func TestRedisClusterLosesWrites(t *testing.T) {
+	c := ForTest(t, Options{Redis: true, Namespaces: true})
+	c.StartWorkload()
+	must(0, c.AwaitWrites())
+	key := c.Keys()[0]
+	master := must(c.Leader(key))
+	must(c.Inject(Partition, master))
+	for must(c.Leader(key)) == master {
+		time.Sleep(100 * time.Millisecond)
+	}
+	if r := must(c.Check()); r.Lost() == 0 {
+		t.Error(r.Summary())
+	}
+}
+
+// A disk that only pretends to sync plants the bug of acknowledging before fsync.
+func TestPowerLossExposesAMissingSync(t *testing.T) {
+	c := ForTest(t, Options{})
+	c.StartWorkload()
+	must(0, c.AwaitWrites())
+	for _, n := range c.Nodes {
+		must(c.Inject(DiskRule(Rule{Pattern: `^sync shard-\d+/raft/`, Effect: Lie}), n))
+	}
+	must(0, c.AwaitWrites())
+	must(c.Inject(Fault{"power-loss", strikesAll, func(i *Injection) error { return cutPower(i, false) }}, c.Nodes[0]))
+	if r := must(c.Check()); r.Lost() == 0 {
+		t.Error(r.Summary())
+	}
+}
+
+func TestAnUnexplainedExitIsAViolation(t *testing.T) {
+	c := ForTest(t, Options{})
+	must(0, c.Nodes[0].Signal(syscall.SIGABRT))
+	<-c.Nodes[0].Exited()
+	if r := must(c.Check()); len(r.Violations) != 1 || !broke(r, check.StaysUp) {
+		t.Error(r.Violations)
+	}
+}
+
+func TestAClusterThatCannotHealIsAViolation(t *testing.T) {
+	c := ForTest(t, Options{})
+	c.patience = 3 * time.Second
+	must(0, errors.Join(c.Nodes[0].Wipe(), c.Nodes[1].Wipe()))
+	if r := must(c.Check()); !broke(r, check.Heals) {
+		t.Error(r.Violations)
+	}
+}
