@@ -50,7 +50,7 @@ scale:
 	go run ./jepsen/bench/scale $(ARGS)
 
 chaos:
-	go run ./jepsen/chaos $(ARGS)
+	go run ./jepsen/chaos/cmd/chaos $(ARGS)
 
 tools: .tools/env/installed
 
