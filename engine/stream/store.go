@@ -1,0 +1,78 @@
+package stream
+
+// Key places a page among those of its stream. Keys sort by space, then number.
+type Key struct{ Space, Number uint64 }
+
+// Less reports whether k sorts before other.
+func (k Key) Less(other Key) bool {
+	return k.Space < other.Space || k.Space == other.Space && k.Number < other.Number
+}
+
+// A space holds the pages of one part of a stream, which can then be deleted as a range.
+const (
+	// ChunkSpace holds the sealed chunks and their index.
+	ChunkSpace = iota
+	nodeSpace
+	directorySpace
+	firstFreeSpace // for groups and idempotence records; never reused
+)
+
+// Page is a decoded record.
+type Page interface {
+	// Encode returns the record, in memory of its own.
+	Encode() []byte
+	// MemoryBytes is the heap that the page holds. It takes constant time.
+	MemoryBytes() int
+}
+
+// Store keeps one stream's pages. It reports a failure by panicking.
+type Store interface {
+	// Load returns a page that exists. decode copies what it keeps.
+	Load(key Key, decode func(record []byte) (Page, error)) Page
+	// Changed has page saved under key, which may be new.
+	Changed(key Key, page Page)
+	// Put stores a new record, which never changes again.
+	Put(key Key, record []byte)
+	Delete(key Key)
+	// DeleteRange removes the pages in [from, to), in a time that does not depend on how many are on disk.
+	DeleteRange(from, to Key)
+	// HeaderChanged has the stream's header saved.
+	HeaderChanged()
+}
+
+// space hands out the pages of some tables.
+type space struct {
+	stream *Stream
+	id     uint64
+	last   uint64 // the last number given; 0 is the owner's own page
+	pages  int
+}
+
+func (p *space) key(number uint64) Key { return Key{p.id, number} }
+
+func (p *space) add(page Page) (number uint64) {
+	p.last++
+	p.stream.store.Changed(p.key(p.last), page)
+	p.count(+1)
+	return p.last
+}
+
+func (p *space) free(number uint64) {
+	p.stream.store.Delete(p.key(number))
+	p.count(-1)
+}
+
+func (p *space) drop() {
+	p.stream.store.DeleteRange(p.key(0), Key{Space: p.id + 1})
+	p.count(-p.pages)
+}
+
+func (p *space) count(delta int) {
+	p.pages += delta
+	p.stream.extras.tablePages += delta
+	p.stream.store.HeaderChanged()
+}
+
+func (p *space) encode(dst []byte) []byte { return appendUints(dst, p.id, p.last, uint64(p.pages)) }
+
+func (p *space) decode(d *decoder) { p.id, p.last, p.pages = d.uint(), d.uint(), d.int() }

@@ -1,0 +1,164 @@
+package stream
+
+import "math"
+
+// References says what removing an entry does about the groups that refer to it.
+type References uint8
+
+// The policies.
+const (
+	KeepReferences   References = iota // its pending rows stay
+	DeleteReferences                   // its pending rows go too
+	OnlyAcknowledged                   // it stays, unless every group has read and acknowledged it
+)
+
+// Trim says which entries to remove from the front of a stream.
+type Trim struct {
+	ByID        bool
+	MinID       ID  // if ByID
+	MaxLen      int // if not
+	Approximate bool
+	Limit       int // on the entries removed; 0 is none
+	References  References
+}
+
+// Trim removes entries and returns how many. Like Redis it goes node by node,
+// though it takes any number of whole nodes in one step.
+func (s *Stream) Trim(t *Trim) (removed int) {
+	wholeNodesOnly := t.Approximate && t.References == KeepReferences
+	length, limit := s.length, math.MaxInt
+	if t.Limit > 0 {
+		limit = t.Limit
+	}
+	if t.References == KeepReferences && !t.Approximate {
+		if end := s.excessEnd(t, 0); end > 0 {
+			s.remove(0, end)
+		}
+		return length - s.length
+	}
+	for at := 0; at < s.length; {
+		allowed := min(limit-(length-s.length), s.length-at)
+		wholeEnd := s.wholeNodesEnd(t, at)
+		if end := s.nodeStart(s.firstSpared(t, at, min(wholeEnd, at+allowed))); end > at {
+			s.trim(t, at, end)
+			continue
+		}
+		node, _ := s.nodeIndex().at(at)
+		if wholeNodesOnly || node.entries > allowed {
+			break
+		}
+		isExcess := at+node.entries <= wholeEnd
+		if at = s.trimWithin(t, at, at+node.entries); !isExcess {
+			break
+		}
+	}
+	return length - s.length
+}
+
+// excessEnd is the rank up to which t wants entries gone, once the first `spared` have been passed over.
+func (s *Stream) excessEnd(t *Trim, spared int) int {
+	if t.ByID {
+		return s.Rank(t.MinID)
+	}
+	return min(spared+s.length-t.MaxLen, s.length)
+}
+
+// wholeNodesEnd is excessEnd for whole nodes. A node's last ID counts even if it has been deleted.
+func (s *Stream) wholeNodesEnd(t *Trim, spared int) int {
+	if t.ByID {
+		_, start := s.nodeIndex().seek(t.MinID)
+		return start
+	}
+	return s.excessEnd(t, spared)
+}
+
+// nodeStart rounds a rank down to the edge of a node.
+func (s *Stream) nodeStart(rank int) int {
+	if rank <= 0 || rank == s.length {
+		return rank
+	}
+	_, start := s.nodeIndex().at(rank)
+	return start
+}
+
+// trimWithin trims among ranks lo to hi-1, and returns where to go on.
+func (s *Stream) trimWithin(t *Trim, lo, hi int) int {
+	if t.References == OnlyAcknowledged && s.undelivered(s.At(lo).ID) {
+		return s.length
+	}
+	for lo < min(hi, s.excessEnd(t, lo)) {
+		if end := s.firstSpared(t, lo, min(hi, s.excessEnd(t, lo))); end > lo {
+			s.trim(t, lo, end)
+			hi -= end - lo
+		} else {
+			lo++
+		}
+	}
+	return hi
+}
+
+// firstSpared is the first rank from lo to hi-1 whose entry t must leave, or hi.
+func (s *Stream) firstSpared(t *Trim, lo, hi int) int {
+	if t.References != OnlyAcknowledged || lo >= hi {
+		return hi
+	}
+	from, finder := s.At(lo).ID, s.Finder()
+	for _, g := range s.Groups() {
+		if hi = min(hi, max(lo, s.RankAfter(g.lastDelivered))); hi == lo {
+			break
+		}
+		for _, row := range g.Rows(from, s.At(hi-1).ID) {
+			if finder.Fields(row.ID) != nil {
+				hi = s.Rank(row.ID)
+				break
+			}
+		}
+		if hi == lo {
+			break
+		}
+	}
+	return hi
+}
+
+func (s *Stream) trim(t *Trim, lo, hi int) {
+	if t.References == DeleteReferences && s.GroupCount() > 0 {
+		from, to, finder := s.At(lo).ID, s.At(hi-1).ID, s.Finder()
+		var doomed []ID
+		for _, g := range s.Groups() {
+			doomed = doomed[:0]
+			for _, row := range g.Rows(from, to) {
+				if finder.Fields(row.ID) != nil {
+					doomed = append(doomed, row.ID)
+				}
+			}
+			g.Acknowledge(doomed...)
+		}
+	}
+	s.remove(lo, hi)
+}
+
+func (s *Stream) undelivered(id ID) bool {
+	for _, g := range s.Groups() {
+		if g.lastDelivered.Less(id) {
+			return true
+		}
+	}
+	return false
+}
+
+// Referenced reports whether some group has yet to read or to acknowledge id.
+func (s *Stream) Referenced(id ID) bool {
+	for _, g := range s.Groups() {
+		if _, _, pending := g.Find(id); pending || g.lastDelivered.Less(id) {
+			return true
+		}
+	}
+	return false
+}
+
+// Unreference drops id from every group's pending list.
+func (s *Stream) Unreference(id ID) {
+	for _, g := range s.Groups() {
+		g.Acknowledge(id)
+	}
+}
