@@ -66,7 +66,7 @@ func keysOf(args []string) []string {
 				keys = append(keys, rest[:len(rest)/2]...)
 			}
 		}
-	case "PING", "ECHO", "SELECT", "DBSIZE", "FLUSHALL", "FLUSHDB", "CONFIG", "CLIENT", unknownCommand:
+	case "PING", "ECHO", "SELECT", "DBSIZE", "FLUSHALL", "FLUSHDB", "CONFIG", "CLIENT", "COMMAND", "FUNCTION", unknownCommand:
 	default:
 		return at(args, 1)
 	}
@@ -86,8 +86,9 @@ func (g *generator) avoidsClock(args []string) bool {
 		return onlyFrom(following(args, "CLAIM"), idleThresholds) && (g.inTransaction || noneBetween(blocks, 0, 0) && noneBetween(blocks, 4, 1<<63-2))
 	case "XIDMPRECORD": // a record expires by its entry's ID
 		return all(at(args, 4), func(id string) bool {
-			ms, _, _ := strings.Cut(strings.TrimLeft(id, " +"), "-")
-			return noneBetween([]string{ms}, 0, futureMs-1)
+			text, _, _ := strings.Cut(strings.TrimLeft(id, " +"), "-")
+			ms, err := strconv.ParseUint(text, 10, 64)
+			return err != nil || ms >= futureMs
 		})
 	case "EXPIREAT":
 		return noneBetween(at(args, 2), 1e9, futureMs/1000-1)
@@ -139,6 +140,8 @@ func avoidsDeliberateDifferences(args []string) bool {
 		return !slices.Contains(args, LargestID)
 	case "SETRANGE": // Braid's values end at 64 MiB
 		return noneBetween(at(args, 2), 1e6, 512<<20)
+	case "COMMAND": // lists Braid's commands
+		return false
 	case "XGROUP HELP", "XINFO HELP": // in Braid's own words
 		return len(args) > 2
 	default:

@@ -129,7 +129,7 @@ func shorten(text string, maxBytes int) string {
 	return text
 }
 
-const maxPrintedSteps = 150
+const maxPrintedSteps = 60
 
 // String is a transcript that can be saved as a case file.
 func (d Difference) String() string {

@@ -71,7 +71,7 @@ func (c *Coverage) Add(r Recording) {
 func Vocabulary() map[string][]string {
 	names := map[string][]string{
 		"MULTI": nil, "EXEC": nil, "DISCARD": nil, "WATCH": nil, "UNWATCH": nil, "RESET": nil, "HELLO": {"SETNAME"},
-		"CLIENT SETNAME": nil, "CLIENT UNBLOCK": {"TIMEOUT", "ERROR"},
+		"CLIENT SETNAME": nil, "CLIENT TRACKING": {"ON", "OFF", "OPTIN", "OPTOUT", "NOLOOP"}, "CLIENT UNBLOCK": {"TIMEOUT", "ERROR"},
 	}
 	for _, c := range vocabulary() {
 		names[c.name] = strings.Fields(c.options)

@@ -83,14 +83,15 @@ func (g *generator) scan(string) []string {
 
 func (g *generator) flush(string) []string {
 	clear(g.streams)
-	return g.maybe(60, pick(g, "SYNC", "ASYNC"))
+	return g.flushMode("")
+}
+
+func (g *generator) flushMode(string) []string {
+	return g.maybe(80, pick(g, "SYNC", "ASYNC", "SYNC", "ASYNC", "LATER"))
 }
 
 func (g *generator) echo(string) []string {
-	if g.chance(25) {
-		return nil
-	}
-	return []string{g.value()}
+	return []string{g.value(), g.text()}[:pick(g, 0, 1, 1, 1, 2)]
 }
 
 func (g *generator) database(string) []string { return []string{pick(g, "0", "0", "1", "-1")} }

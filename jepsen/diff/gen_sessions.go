@@ -1,6 +1,9 @@
 package diff
 
-import "strconv"
+import (
+	"slices"
+	"strconv"
+)
 
 // transaction adds a whole one, which may be watched, disturbed from this or another connection, or misused.
 func (g *generator) transaction() {
@@ -65,10 +68,36 @@ func (g *generator) session() {
 			g.anyCommand()
 		}
 	}
+	if g.chance(40) {
+		g.tracking()
+	}
 	g.add("CLIENT", "GETNAME")
 	g.addFixed("RESET")
+	g.add("CLIENT", "TRACKINGINFO")
 	g.addFixed("CLIENT", "SETNAME", "")
 	g.restoreProtocol()
+}
+
+// tracking reads no key: Braid would invalidate it at once, as the protocol allows, and Redis only when it changes.
+func (g *generator) tracking() {
+	for range 2 + g.IntN(6) {
+		mode := slices.Concat(g.words("CLIENT", "TRACKING", pick(g, "ON", "ON", "ON", "OFF", "MAYBE")),
+			g.maybe(50, "OPTIN"), g.maybe(30, "OPTOUT"), g.maybe(30, "NOLOOP"), g.maybe(5, "PREFIX"))
+		g.add(pick(g, mode, mode,
+			g.words("CLIENT", "CACHING", pick(g, "YES", "YES", "NO", "MAYBE")),
+			g.words("CLIENT", pick(g, "TRACKINGINFO", "TRACKINGINFO", "GETREDIR")),
+		)...)
+	}
+}
+
+// commandGetKeys asks about any other command, which may be malformed.
+func (g *generator) commandGetKeys() []string {
+	c := pick(g, g.distinct...)
+	args := c.make(g)
+	if !c.literal && g.chance(30) {
+		args = g.mutate(args, c)
+	}
+	return append(g.words("COMMAND", "GETKEYS"), args...)
 }
 
 func (g *generator) restoreProtocol() {

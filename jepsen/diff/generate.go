@@ -84,6 +84,7 @@ type generator struct {
 	mutatePercent, inlinePercent, pipelinePercent int
 
 	commands []command // each as many times as its weight
+	distinct []command // each once
 	keySets  []keySet
 	allKeys  []string
 	streams  map[string]*stream
@@ -163,6 +164,7 @@ func (g *generator) chooseCommands() {
 		if c.family == g.Family {
 			weight = max(weight, c.weight)
 		}
+		g.distinct = append(g.distinct, c)
 		g.commands = append(g.commands, slices.Repeat([]command{c}, weight)...)
 	}
 }
@@ -191,14 +193,33 @@ func (g *generator) addUnits(count int) {
 func (g *generator) anyCommand() {
 	for {
 		c := pick(g, g.commands...)
+		cutShort := g.chance(2)
+		if cutShort { // as often for a rare command as for a common one
+			c = pick(g, g.distinct...)
+		}
 		args := c.make(g)
+		if cutShort {
+			args = args[:1+g.IntN(min(len(args), 5))]
+		}
 		for percent := g.mutatePercent; !c.literal && g.chance(percent); percent = 25 {
 			args = g.mutate(args, c)
 		}
 		if g.admits(args) {
 			g.add(args...)
+			g.probe(c, args)
 			return
 		}
+	}
+}
+
+// probe sometimes reads back a whole stream, before later commands can overwrite a wrong effect.
+func (g *generator) probe(c command, args []string) {
+	if keys := keysOf(args); c.family == Streams && len(keys) > 0 && g.chance(12) {
+		count := "0"
+		if g.deep && g.chance(97) {
+			count = "8"
+		}
+		g.add("XINFO", "STREAM", keys[0], "FULL", "COUNT", count)
 	}
 }
 
@@ -219,7 +240,8 @@ func (g *generator) add(args ...string) {
 func (g *generator) addFixed(args ...string) {
 	const maxInlineBytes = 10_000 // before quoting
 	g.unit = append(g.unit, Step{
-		Args: args, Conn: g.conn, Pipelined: g.chance(g.pipelinePercent),
+		// Redis never answers a wrong password that comes while it has other replies to send.
+		Args: args, Conn: g.conn, Pipelined: g.chance(g.pipelinePercent) && !hasWord(args, "AUTH"),
 		Inline: g.chance(g.inlinePercent) && len(strings.Join(args, " ")) < maxInlineBytes,
 	})
 }

@@ -47,8 +47,7 @@ func mask(args []string, reply *rig.Reply) {
 			sortHash(args, reply)
 		}
 
-	case "HELLO": // which server and connection this is
-		field(reply, "server").Text = hidden
+	case "HELLO": // the number of the connection, and the modules that this Redis was built with
 		field(reply, "id").Text = hidden
 		field(reply, "modules").Items = nil
 	}

@@ -141,7 +141,7 @@ func (p *player) send(first, end int) error {
 	}
 	for i := first; i < end; i++ {
 		if p.outcomes[i].Reply, err = c.Receive(); err != nil {
-			return err
+			return fmt.Errorf("step %d, %s: %w", i, shorten(p.steps[i].String(), 200), err)
 		}
 	}
 	return finishScan(c, p.steps[end-1].Args, &p.outcomes[end-1].Reply)

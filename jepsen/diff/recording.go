@@ -2,12 +2,13 @@ package diff
 
 import (
 	"bytes"
-	"compress/gzip"
 	"encoding/gob"
 	"errors"
 	"fmt"
 	"os"
 	"strings"
+
+	"github.com/klauspost/compress/zstd"
 
 	"braid/jepsen/rig"
 )
@@ -22,7 +23,7 @@ func SaveRecordings(path string, recordings []Recording) error {
 		}
 	}
 	var file bytes.Buffer
-	packer, err := gzip.NewWriterLevel(&file, gzip.BestCompression)
+	packer, err := zstd.NewWriter(&file, zstd.WithEncoderLevel(zstd.SpeedBestCompression))
 	if err != nil {
 		return err
 	}
@@ -48,10 +49,11 @@ func LoadRecordings(path string) ([]Recording, error) {
 	if err != nil {
 		return nil, err
 	}
-	unpacker, err := gzip.NewReader(bytes.NewReader(file))
+	unpacker, err := zstd.NewReader(bytes.NewReader(file))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
+	defer unpacker.Close()
 	decoder := gob.NewDecoder(unpacker)
 	var format int
 	if err := decoder.Decode(&format); err != nil {

@@ -47,7 +47,7 @@ func (s Script) Steps() []Step {
 // name is the command in upper case, with its subcommand if it takes one.
 func name(args []string) string {
 	command := strings.ToUpper(args[0])
-	if len(args) > 1 && slices.Contains([]string{"XGROUP", "XINFO", "CLIENT", "CONFIG"}, command) {
+	if len(args) > 1 && slices.Contains([]string{"XGROUP", "XINFO", "CLIENT", "CONFIG", "COMMAND", "FUNCTION", "MEMORY", "CLUSTER"}, command) {
 		return command + " " + strings.ToUpper(args[1])
 	}
 	return command

@@ -49,7 +49,7 @@ func (g *generator) configGet() []string {
 	for range g.few() {
 		args = append(args, pick(g, pick(g, settingNames...), "stream-*", "stream-idmp-*", "STREAM-node-max-[be]*", "no-such-setting"))
 	}
-	if g.chance(5) {
+	if g.chance(15) {
 		return args[:2]
 	}
 	return args

@@ -66,7 +66,7 @@ func vocabulary() []command {
 	add("KEYS", 2, "", (*generator).keysPattern)
 	add("SCAN", 2, "MATCH COUNT TYPE", (*generator).scan)
 	add("DBSIZE", 4, "", (*generator).nothing)
-	add("FLUSHALL,FLUSHDB", 1, "SYNC ASYNC", (*generator).flush)
+	add("FLUSHALL,FLUSHDB", 2, "SYNC ASYNC", (*generator).flush)
 
 	family = Strings
 	add("SET", 12, "NX XX GET EX PX EXAT PXAT KEEPTTL", (*generator).set)
@@ -89,9 +89,11 @@ func vocabulary() []command {
 	family = Connection
 	add("PING,ECHO", 1, "", (*generator).echo)
 	add("SELECT", 1, "", (*generator).database)
+	add("FUNCTION FLUSH", 1, "SYNC ASYNC", (*generator).flushMode)
 	add(unknownCommand, 1, "", (*generator).echo)
 
 	return append(commands,
+		command{name: "COMMAND GETKEYS", family: Connection, weight: 3, make: (*generator).commandGetKeys, literal: true},
 		command{name: "CONFIG SET", family: Settings, weight: 12, make: (*generator).configSet, exclusive: true, literal: true},
 		command{name: "CONFIG GET", family: Settings, weight: 4, make: (*generator).configGet, exclusive: true, literal: true},
 	)
