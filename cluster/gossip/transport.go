@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/memberlist"
@@ -47,6 +48,9 @@ type transport struct {
 	packets  chan *memberlist.Packet
 	streams  chan net.Conn
 	inFlight chan struct{}
+	// memberlist counts on a ping's ack to be ordered after what preceded the
+	// ping. The network is no such order to Go's memory model; this counter is.
+	sent atomic.Uint64
 }
 
 var _ memberlist.NodeAwareTransport = (*transport)(nil)
@@ -73,6 +77,7 @@ func (t *transport) serve(c *peer.Conn) {
 		}
 		switch frame[0] {
 		case packetFrame:
+			t.sent.Load()
 			select {
 			case t.packets <- &memberlist.Packet{Buf: frame[1:], From: c.RemoteAddr(), Timestamp: time.Now()}:
 			case <-t.ctx.Done():
@@ -102,6 +107,7 @@ func (t *transport) serveStream(c *peer.Conn) {
 
 // WriteToAddress behaves like UDP: it never waits, and may drop the packet.
 func (t *transport) WriteToAddress(packet []byte, to memberlist.Address) (time.Time, error) {
+	t.sent.Add(1)
 	select {
 	case t.inFlight <- struct{}{}:
 		go t.send(peer.NodeID(to.Name), bytes.Clone(packet))
