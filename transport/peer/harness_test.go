@@ -14,10 +14,11 @@ import (
 	"time"
 )
 
+const testCluster ClusterID = "ours"
+
 const (
-	testCluster ClusterID = "ours"
-	testSecret            = "correct horse"
-	anyPort               = "127.0.0.1:0"
+	testSecret = "correct horse"
+	anyPort    = "127.0.0.1:0"
 )
 
 func must(t testing.TB, err error) {

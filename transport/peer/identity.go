@@ -70,11 +70,10 @@ const (
 	Forward
 	Control
 	Gossip
-	Watch
 )
 
 func (s Service) String() string {
-	names := [...]string{"formation", "raft", "forward", "control", "gossip", "watch"}
+	names := [...]string{"formation", "raft", "forward", "control", "gossip"}
 	if int(s) < len(names) {
 		return names[s]
 	}
