@@ -67,7 +67,7 @@ type Stats struct {
 func Open(o Options) (*Engine, error) {
 	e := &Engine{cacheBytes: o.Memory.cacheBytes, storeOptions: store.Options{
 		Dir: o.Dir, FS: o.FS, Create: o.Create, Format: formatVersion, OnFailure: o.OnFailure,
-		Cache: o.Memory.blocks, MemtableBytes: o.Memory.memtableBytes,
+		Cache: o.Memory.blocks, MemtableBytes: o.Memory.memtableBytes, FilterBytes: o.Memory.filterBytes,
 		Logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
 	}}
 	if err := e.load(); err != nil {
@@ -196,12 +196,18 @@ func (e *Engine) Checkpoint(dir string) error {
 // Scrub reads every file at a gentle pace and verifies its checksums.
 func (e *Engine) Scrub(ctx context.Context) error { return e.store.Load().Scrub(ctx) }
 
-// Restore replaces all state with the checkpoint in dir, which stays intact.
-// After a crash, Open finds either the old state or the new.
+// VerifyCheckpoint reads the checkpoint in dir, and returns ErrDamaged if a file is missing or fails its checksums.
+func (e *Engine) VerifyCheckpoint(ctx context.Context, dir string) error {
+	return store.VerifyCheckpoint(ctx, e.storeOptions, dir)
+}
+
+// Restore replaces all state with the checkpoint in dir, which stays intact. It needs
+// nothing of the engine's own files, so it revives an engine that has found them
+// damaged. After a crash, Open finds either the old state or the new.
 func (e *Engine) Restore(dir string) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.stopped != nil {
+	if errors.Is(e.stopped, store.ErrClosed) {
 		return e.stopped
 	}
 	if err := store.Stage(e.storeOptions, dir); err != nil {
@@ -218,7 +224,7 @@ func (e *Engine) Close() error {
 	err := e.Sync()
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.stopped != nil {
+	if errors.Is(e.stopped, store.ErrClosed) {
 		return nil
 	}
 	e.stopped = store.ErrClosed

@@ -117,7 +117,7 @@ func reportDeadline(form timeForm) func(*call) error {
 		case o.deadlineMs == 0:
 			c.w.Int(-1)
 		default:
-			c.w.Int((o.deadlineMs - c.origin(form) + form.unitMs/2) / form.unitMs)
+			c.w.Int(int64(uint64(o.deadlineMs-c.origin(form)+form.unitMs/2) / uint64(form.unitMs)))
 		}
 		return nil
 	}

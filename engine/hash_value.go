@@ -69,7 +69,10 @@ func appendFieldKey(dst, name []byte) []byte {
 }
 
 func putField(r records, name, value []byte) {
-	r.put(appendFieldKey(make([]byte, 0, 64), name), append(appendLongName(nil, name), value...))
+	if len(name) > maxWholeNameBytes {
+		value = append(appendLongName(nil, name), value...)
+	}
+	r.store.SetCopy(appendFieldKey(append(make([]byte, 0, 128), r.prefix[:]...), name), value)
 }
 
 // findPacked returns where a field's name starts, where its value starts, and the value.

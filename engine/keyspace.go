@@ -70,7 +70,15 @@ func loadKeyspace(s *store.Store, cacheBytes int) (k *keyspace, err error) {
 
 // writeBack passes all changes to Pebble in one batch. It runs between log entries.
 func (k *keyspace) writeBack() {
-	k.saveDirty()
+	for len(k.dirty) > 0 {
+		it := k.dirty[len(k.dirty)-1].self
+		k.save(it)
+		// Most keys that are written once are never read, and would only push others out.
+		if o, ok := it.(*object); ok && o.usedOnce && o.child == nil {
+			k.detach(o)
+			o.evicted()
+		}
+	}
 	k.counts.save(k.store)
 	k.stamps.save(k.store)
 	k.store.Set([]byte{spaceHeader}, k.encode(appendUints(nil, k.appliedIndex)))
@@ -83,12 +91,13 @@ func (k *keyspace) writeBack() {
 const (
 	maxPendingBytes   = 4 << 20
 	maxPendingRecords = 16 << 10
+	maxDirtyItems     = 128 << 10
 )
 
 func (k *keyspace) needsWriteBack() bool {
 	bytes, points, ranges := k.store.Pending()
-	return bytes > min(maxPendingBytes, k.budgetBytes) || k.dirtyBytes > k.budgetBytes/2 ||
-		points+ranges+len(k.dirty) > maxPendingRecords
+	return bytes > min(maxPendingBytes, k.budgetBytes) || points+ranges > maxPendingRecords ||
+		k.dirtyBytes > k.budgetBytes*3/4 || len(k.dirty) > maxDirtyItems
 }
 
 // recordKey returns the store key of a key's record, valid until the next call.

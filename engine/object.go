@@ -63,6 +63,7 @@ type object struct {
 	timerSerial uint64 // tells its timer from stale ones
 	slot, home  slots.Slot
 	stored      bool // the store has a record under this name
+	usedOnce    bool // no command has found it since the one that made it
 }
 
 // key returns the object's name, which nobody may change.
@@ -80,8 +81,7 @@ func (o *object) evicted() { delete(o.keyspace.objects, o.name) }
 func (o *object) save(r records) {
 	k := o.keyspace
 	k.scratch = o.encode(k.scratch[:0])
-	record := append(make([]byte, 0, len(k.scratch)), k.scratch...)
-	r.store.Set(k.recordKey(o.slot, o.key()), record)
+	r.store.SetCopy(k.recordKey(o.slot, o.key()), k.scratch)
 	o.stored = true
 }
 
@@ -113,7 +113,7 @@ func (o *object) decodeHead(d *decoder) *objectType {
 // find returns the object named key, expired or not, or nil.
 func (k *keyspace) find(key []byte) *object {
 	if o := k.objects[string(key)]; o != nil {
-		o.used = true
+		o.used, o.usedOnce = true, false
 		return o
 	}
 	slot := slots.Of(key)
@@ -164,7 +164,7 @@ func lookupAs[V value](c *call, key []byte) (*object, V, error) {
 
 // create makes an object under key, which must be free.
 func (c *call) create(key []byte, v value) *object {
-	o := &object{keyspace: c.keyspace, value: v, id: c.nextStamp()}
+	o := &object{keyspace: c.keyspace, value: v, id: c.nextStamp(), usedOnce: true}
 	c.admit(o)
 	c.link(o, key)
 	o.home = o.slot

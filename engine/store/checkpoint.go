@@ -43,11 +43,8 @@ func Stage(o Options, checkpoint string) error {
 			return err
 		}
 	}
-	o.Dir = staging
-	if exists, err := checkFormat(o); err != nil {
+	if err := checkCheckpoint(o, staging); err != nil {
 		return err
-	} else if !exists {
-		return fmt.Errorf("%w: %s holds no checkpoint", ErrDamaged, checkpoint)
 	}
 	if err := syncDir(disk, staging); err != nil {
 		return err
@@ -55,11 +52,25 @@ func Stage(o Options, checkpoint string) error {
 	return renameDurably(disk, staging, ready)
 }
 
+// checkCheckpoint reports a checkpoint that cannot be opened.
+func checkCheckpoint(o Options, dir string) error {
+	o.Dir = dir
+	exists, err := checkFormat(o)
+	if err == nil && !exists {
+		return fmt.Errorf("%w: %s holds no checkpoint", ErrDamaged, dir)
+	}
+	return err
+}
+
+const tableExtension, blobExtension = ".sst", ".blob"
+
 // isDataFile reports whether name is a table or a blob file, which never change once written.
-func isDataFile(name string) bool { return path.Ext(name) == ".sst" || path.Ext(name) == ".blob" }
+func isDataFile(name string) bool {
+	return path.Ext(name) == tableExtension || path.Ext(name) == blobExtension
+}
 
 func finishRestore(disk vfs.FS, dir string) error {
-	if err := disk.RemoveAll(dir + stagingSuffix); err != nil {
+	if err := errors.Join(disk.RemoveAll(dir+stagingSuffix), disk.RemoveAll(dir+scrubSuffix)); err != nil {
 		return err
 	}
 	if _, err := disk.Stat(dir + readySuffix); errors.Is(err, fs.ErrNotExist) {

@@ -39,10 +39,17 @@ type Reader struct {
 	pending
 	base  pebble.Reader
 	store *Store
+	live  bool // not a snapshot
 }
 
 // Get passes key's value to visit, if there is one.
 func (r *Reader) Get(key []byte, visit func(value []byte)) (found bool, err error) {
+	if r.live {
+		if r.store.filter.excludes(key) {
+			return false, nil
+		}
+		r.store.sortIn()
+	}
 	if value, ok := r.points.Get(borrow(key)); ok {
 		if value != nil {
 			visit(value)
@@ -54,6 +61,9 @@ func (r *Reader) Get(key []byte, visit func(value []byte)) (found bool, err erro
 	}
 	value, closer, err := r.base.Get(key)
 	if errors.Is(err, pebble.ErrNotFound) {
+		if r.live && !r.store.filter.knows(key) {
+			return false, r.store.fail(r.store.filter.learn(r.base))
+		}
 		return false, nil
 	}
 	if err != nil {
@@ -84,6 +94,9 @@ func (d Direction) before(a, b string) bool {
 func (r *Reader) Scan(from, to []byte, d Direction, visit func(key, value []byte) bool) (err error) {
 	if borrow(from) >= borrow(to) {
 		return nil
+	}
+	if r.live {
+		r.store.sortIn()
 	}
 	it, err := r.base.NewIter(&pebble.IterOptions{LowerBound: from, UpperBound: to})
 	if err != nil {

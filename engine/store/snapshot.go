@@ -10,8 +10,9 @@ type Snapshot struct {
 
 // Snapshot freezes the present state, in constant time.
 func (s *Store) Snapshot() *Snapshot {
+	s.sortIn()
 	frozen := s.db.NewSnapshot()
-	snapshot := &Snapshot{Reader{pending{s.points.Copy(), s.ranges.Copy()}, frozen, s}, frozen}
+	snapshot := &Snapshot{Reader{pending{s.points.Copy(), s.ranges.Copy()}, frozen, s, false}, frozen}
 	s.snapshots.Store(snapshot, nil)
 	return snapshot
 }

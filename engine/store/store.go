@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -23,6 +24,11 @@ var (
 	ErrClosed = errors.New("the store was closed or replaced")
 )
 
+const (
+	minBlobBytes = 1024
+	tableFilter  = bloom.FilterPolicy(10)
+)
+
 // formatKey sorts after every key of the caller's, which must start below 0xff.
 var formatKey = []byte("\xffformat")
 
@@ -32,6 +38,7 @@ type Options struct {
 	FS            vfs.FS
 	Cache         *pebble.Cache
 	MemtableBytes int64
+	FilterBytes   int64
 	Logger        *slog.Logger
 	Create        bool        // false: a missing store is ErrDamaged
 	Format        uint64      // the version of the caller's records; a newer store is refused
@@ -41,10 +48,16 @@ type Options struct {
 // Store is an ordered map on disk.
 type Store struct {
 	Reader
-	options      Options
-	db           *pebble.DB
+	options   Options
+	db        *pebble.DB
+	snapshots sync.Map // of *Snapshot
+	filter    *filter
+	reclaimer reclaimer
+
+	unsorted     []change // newer than all else that is pending
+	arena        []byte
 	pendingBytes int
-	snapshots    sync.Map // of *Snapshot
+	batch        *pebble.Batch
 
 	inUse   sync.RWMutex // read-locked around work that may run beside Close
 	closed  bool
@@ -79,6 +92,9 @@ func Open(o Options) (*Store, error) {
 		}
 	}
 	s.opened.Store(true)
+	ctx, stop := context.WithCancel(context.Background())
+	s.reclaimer.stop = stop
+	s.working.Go(func() { s.reclaim(ctx) })
 	return s, nil
 }
 
@@ -87,14 +103,20 @@ func checkFormat(o Options) (exists bool, err error) {
 	if _, err := o.FS.Stat(o.Dir); errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	}
-	if described, err := pebble.Peek(o.Dir, o.FS); err != nil || !described.Exists {
-		return false, err
+	if described, err := pebble.Peek(o.Dir, o.FS); err != nil {
+		return false, readFailure(o.Dir, err)
+	} else if !described.Exists {
+		return false, nil
 	} else if described.FormatMajorVersion > pebble.FormatNewest {
 		return false, fmt.Errorf("%s was written by a newer version of Braid", o.Dir)
 	}
+	o.FS, o.FilterBytes = unlockedFS{o.FS}, 0
 	s, err := open(o, true)
 	if err != nil {
 		return false, err
+	}
+	if err := s.checkBlobSizes(); err != nil {
+		return false, errors.Join(err, s.Close())
 	}
 	var format uint64
 	exists, err = s.Get(formatKey, func(value []byte) { format, _ = binary.Uvarint(value) })
@@ -105,7 +127,8 @@ func checkFormat(o Options) (exists bool, err error) {
 }
 
 func open(o Options, readOnly bool) (*Store, error) {
-	s := &Store{options: o, failed: make(chan struct{})}
+	s := &Store{options: o, filter: newFilter(o.FilterBytes), failed: make(chan struct{})}
+	s.reclaimer.noted, s.reclaimer.stop = make(chan struct{}, 1), func() {}
 	options := s.pebbleOptions()
 	options.ReadOnly = readOnly
 	var db *pebble.DB
@@ -113,23 +136,29 @@ func open(o Options, readOnly bool) (*Store, error) {
 		db, err = pebble.Open(o.Dir, options)
 		return err
 	})
+	if err != nil && readOnly {
+		err = readFailure("opening it", err)
+	}
 	if err != nil {
 		return nil, s.fail(err)
 	}
-	s.db, s.Reader = db, Reader{newPending(), db, s}
+	s.db, s.Reader = db, Reader{newPending(), db, s, true}
+	s.batch = db.NewBatch(pebble.WithMaxRetainedSizeBytes(maxKeptBatchBytes))
 	return s, nil
 }
 
 func (s *Store) pebbleOptions() *pebble.Options {
 	o := &pebble.Options{
-		FS:                 s.options.FS,
+		FS:                 strictFS{s.options.FS, s},
 		Cache:              s.options.Cache,
 		Logger:             pebbleLogger{s},
 		FormatMajorVersion: pebble.FormatValueSeparation,
 		DisableWAL:         true,
 		MemTableSize:       uint64(s.options.MemtableBytes),
-		// Deleted data should leave the disk of an idle node too.
+		// Range tombstones slow every read of their memtable.
 		FlushDelayDeleteRange: 5 * time.Second,
+		// Random keys overlap everything below, so the more files a compaction takes, the less it rewrites.
+		L0CompactionThreshold: 16,
 		// A stalled write stalls the shard, which is worse than a deep level 0.
 		L0StopWritesThreshold: 100,
 		EventListener: &pebble.EventListener{
@@ -142,15 +171,15 @@ func (s *Store) pebbleOptions() *pebble.Options {
 			},
 		},
 	}
-	o.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
+	o.Levels[0].FilterPolicy = tableFilter
 	o.Levels[0].Compression = func() *sstable.CompressionProfile { return sstable.MinLZCompression }
 	// Long values go to blob files, which compaction does not rewrite.
 	o.Experimental.ValueSeparationPolicy = func() pebble.ValueSeparationPolicy {
 		return pebble.ValueSeparationPolicy{
 			Enabled:               true,
-			MinimumSize:           1024,
+			MinimumSize:           minBlobBytes,
 			MaxBlobReferenceDepth: 100,
-			RewriteMinimumAge:     time.Minute,
+			RewriteMinimumAge:     blobRewriteAge,
 			TargetGarbageRatio:    0.3,
 		}
 	}
@@ -167,11 +196,17 @@ func (l pebbleLogger) Errorf(format string, args ...any) {
 	l.store.options.Logger.Warn("pebble", "message", fmt.Sprintf(format, args...))
 }
 
-// Fatalf parks its goroutine for good: Pebble would carry on with a broken
-// MANIFEST if it returned, and a panic would pre-empt the orderly stop.
-func (l pebbleLogger) Fatalf(format string, args ...any) {
-	_ = l.store.fail(fmt.Errorf(format, args...))
+// Fatalf must not return, or Pebble would carry on with a broken MANIFEST.
+func (l pebbleLogger) Fatalf(format string, args ...any) { l.store.halt(fmt.Errorf(format, args...)) }
+
+// halt fails the store and parks one of Pebble's goroutines for good. A panic would pre-empt the orderly stop.
+func (s *Store) halt(err error) {
+	_ = s.fail(err)
 	select {}
+}
+
+func isDamage(err error) bool {
+	return errors.Is(err, ErrDamaged) || pebble.IsCorruptionError(err) || errors.Is(err, fs.ErrNotExist)
 }
 
 // fail records err, if it is one, and returns the store's first failure.
@@ -180,7 +215,7 @@ func (s *Store) fail(err error) error {
 		return nil
 	}
 	s.failOnce.Do(func() {
-		if !errors.Is(err, ErrDamaged) && (pebble.IsCorruptionError(err) || errors.Is(err, fs.ErrNotExist)) {
+		if !errors.Is(err, ErrDamaged) && isDamage(err) {
 			err = fmt.Errorf("%w: %w", ErrDamaged, err)
 		}
 		s.failure = fmt.Errorf("%s: %w", s.options.Dir, err)
@@ -250,6 +285,7 @@ func (s *Store) Close() error {
 		return nil
 	}
 	s.closed = true
+	s.reclaimer.stop()
 	done := make(chan error, 1)
 	go func() {
 		s.working.Wait() // Pebble panics under calls that are still in it

@@ -1,35 +1,86 @@
 package store
 
 import (
+	"cmp"
+	"encoding/binary"
 	"errors"
+	"slices"
+	"strings"
 
 	"github.com/cockroachdb/pebble/v2"
 )
 
 const (
 	// pointOverheadBytes is what the buffer spends on a change besides its key and value.
-	pointOverheadBytes = 80
+	pointOverheadBytes = 64
+	// Keys and short values are copied into shared blocks, to spare the collector.
+	arenaBlockBytes, maxArenaItemBytes = 32 << 10, 1 << 10
 	// maxPointDeletes is the most keys that a range deletion removes one by one.
 	// Range tombstones slow every read of their memtable, so small ranges get none.
 	maxPointDeletes = 16
+	// maxKeptBatchBytes is the largest batch whose memory is reused.
+	maxKeptBatchBytes = 8 << 20
 )
+
+// change sets a key, or deletes it if value is nil.
+type change struct {
+	key   string
+	value []byte
+}
 
 // Set stores value under key. It copies key and keeps value, which must never change again.
 func (s *Store) Set(key, value []byte) {
 	if value == nil {
 		value = []byte{}
 	}
+	s.filter.add(key)
 	s.change(key, value)
 }
+
+// SetCopy is Set for a value that the caller goes on using.
+func (s *Store) SetCopy(key, value []byte) { s.Set(key, s.clone(value)) }
 
 // Delete removes key.
 func (s *Store) Delete(key []byte) { s.change(key, nil) }
 
+func (s *Store) clone(b []byte) []byte {
+	if len(b) > maxArenaItemBytes {
+		return slices.Clone(b)
+	}
+	if len(b) > cap(s.arena)-len(s.arena) {
+		s.arena = make([]byte, 0, arenaBlockBytes)
+	}
+	start := len(s.arena)
+	s.arena = append(s.arena, b...)
+	return s.arena[start:len(s.arena):len(s.arena)]
+}
+
 func (s *Store) change(key, value []byte) {
-	old, replaced := s.points.Set(string(key), value)
-	s.pendingBytes += cap(value) - cap(old)
-	if !replaced {
-		s.pendingBytes += len(key) + pointOverheadBytes
+	s.unsorted = append(s.unsorted, change{borrow(s.clone(key)), value})
+	s.pendingBytes += len(key) + cap(value) + pointOverheadBytes
+}
+
+// forget accounts for a pending value that has been superseded. A short one still takes its room in the arena.
+func (s *Store) forget(value []byte) {
+	if cap(value) > maxArenaItemBytes {
+		s.pendingBytes -= cap(value)
+	}
+}
+
+// sortIn shows the latest changes to readers. Most are never read before Commit, and so never pay for the tree.
+func (s *Store) sortIn() {
+	for _, c := range s.unsorted {
+		old, _ := s.points.Set(c.key, c.value)
+		s.forget(old)
+	}
+	s.dropUnsorted()
+}
+
+func (s *Store) dropUnsorted() {
+	const maxKeptChanges = 64 << 10
+	clear(s.unsorted)
+	if s.unsorted = s.unsorted[:0]; cap(s.unsorted) > maxKeptChanges {
+		s.unsorted = nil
 	}
 }
 
@@ -39,6 +90,7 @@ func (s *Store) DeleteRange(from, to []byte) {
 	if start >= end {
 		return
 	}
+	s.sortIn()
 	var doomed []string
 	s.points.Ascend(start, func(key string, _ []byte) bool {
 		if key < end {
@@ -48,7 +100,7 @@ func (s *Store) DeleteRange(from, to []byte) {
 	})
 	for _, key := range doomed {
 		value, _ := s.points.Delete(key)
-		s.pendingBytes -= len(key) + cap(value) + pointOverheadBytes
+		s.forget(value)
 	}
 
 	doomed = doomed[:0]
@@ -68,75 +120,122 @@ func (s *Store) DeleteRange(from, to []byte) {
 
 // Pending measures the changes that await Commit.
 func (s *Store) Pending() (bytes, points, ranges int) {
-	return s.pendingBytes, s.points.Len(), s.ranges.Len()
+	return s.pendingBytes, s.points.Len() + len(s.unsorted), s.ranges.Len()
 }
 
 // Commit hands the pending changes to Pebble as one batch. A crash keeps all of them or none.
 func (s *Store) Commit() error {
-	changes := s.pending
-	err := s.await(func() error {
-		batch := s.db.NewBatchWithSize(s.pendingBytes)
-		err := errors.Join(s.addRanges(batch, changes), addPoints(batch, changes))
-		if err == nil {
-			err = batch.Commit(pebble.NoSync)
+	var deleted span
+	err := s.await(func() (err error) {
+		batch := s.batch
+		if s.pendingBytes > maxKeptBatchBytes {
+			batch = s.db.NewBatchWithSize(s.pendingBytes)
 		}
-		return errors.Join(err, batch.Close())
+		defer batch.Reset()
+		if deleted, err = s.addRanges(batch); err != nil {
+			return err
+		}
+		if err := s.addPoints(batch); err != nil {
+			return err
+		}
+		return batch.Commit(pebble.NoSync)
 	})
 	if err != nil {
 		return s.fail(err)
 	}
 	s.pending, s.pendingBytes = newPending(), 0
+	s.dropUnsorted()
+	s.filter.resetIfFull()
+	s.reclaimer.note(deleted)
 	return nil
 }
 
-func addPoints(batch *pebble.Batch, changes pending) (err error) {
-	changes.points.Scan(func(key string, value []byte) bool {
+// addPoints adds the changes in key order, in which a memtable takes them much faster.
+func (s *Store) addPoints(batch *pebble.Batch) (err error) {
+	add := func(key string, value []byte) bool {
 		if value == nil {
 			err = batch.Delete(lend(key), nil)
 		} else {
 			err = batch.Set(lend(key), value, nil)
 		}
 		return err == nil
-	})
+	}
+	s.points.Scan(add)
+	for _, r := range rankChanges(s.unsorted) {
+		if c := s.unsorted[r.index]; err != nil || !add(c.key, c.value) {
+			break
+		}
+	}
 	return err
 }
 
-func (s *Store) addRanges(batch *pebble.Batch, changes pending) error {
-	if changes.ranges.Len() == 0 {
-		return nil
+// rank stands for a change while sorting. Its prefix settles most comparisons without a look at the key.
+type rank struct {
+	prefix [2]uint64
+	index  int
+}
+
+// rankChanges sorts by key, and changes to one key by age.
+func rankChanges(changes []change) []rank {
+	ranks := make([]rank, len(changes))
+	for i, c := range changes {
+		var prefix [16]byte
+		copy(prefix[:], c.key)
+		ranks[i] = rank{[2]uint64{binary.BigEndian.Uint64(prefix[:]), binary.BigEndian.Uint64(prefix[8:])}, i}
+	}
+	slices.SortFunc(ranks, func(a, b rank) int {
+		if a.prefix[0] != b.prefix[0] {
+			return cmp.Compare(a.prefix[0], b.prefix[0])
+		}
+		if a.prefix[1] != b.prefix[1] {
+			return cmp.Compare(a.prefix[1], b.prefix[1])
+		}
+		return cmp.Or(strings.Compare(changes[a.index].key, changes[b.index].key), a.index-b.index)
+	})
+	return ranks
+}
+
+// addRanges returns the span of the ranges that held much.
+func (s *Store) addRanges(batch *pebble.Batch) (deleted span, err error) {
+	if s.ranges.Len() == 0 {
+		return deleted, nil
 	}
 	it, err := s.db.NewIter(nil)
 	if err != nil {
-		return err
+		return deleted, err
 	}
-	changes.ranges.Scan(func(start, end string) bool {
-		err = addRange(batch, it, lend(start), lend(end))
+	s.ranges.Scan(func(start, end string) bool {
+		var large bool
+		if large, err = addRange(batch, it, lend(start), lend(end)); large {
+			deleted = deleted.union(span{start, end})
+		}
 		return err == nil
 	})
-	return errors.Join(err, it.Close())
+	return deleted, errors.Join(err, it.Close())
 }
 
-func addRange(batch *pebble.Batch, it *pebble.Iterator, start, end []byte) error {
+func addRange(batch *pebble.Batch, it *pebble.Iterator, start, end []byte) (large bool, err error) {
 	type doomedKey struct {
 		key        string
 		valueBytes int
 	}
-	doomed := make([]doomedKey, 0, maxPointDeletes)
+	doomed, doomedBytes := make([]doomedKey, 0, maxPointDeletes), 0
 	it.SetBounds(start, end)
 	for valid := it.First(); valid; valid = it.Next() {
 		if len(doomed) == maxPointDeletes {
-			return batch.DeleteRange(lend(doomed[0].key), end, nil)
+			return true, batch.DeleteRange(lend(doomed[0].key), end, nil)
 		}
 		value := it.LazyValue()
 		doomed = append(doomed, doomedKey{string(it.Key()), value.Len()})
+		doomedBytes += value.Len()
 	}
 	for _, d := range doomed {
 		// The size tells compaction how much space it stands to win.
 		if err := batch.DeleteSized(lend(d.key), uint32(d.valueBytes), nil); err != nil {
-			return err
+			return false, err
 		}
 	}
-	return it.Error()
+	return doomedBytes >= minBlobBytes, it.Error()
 }
 
 // Flush makes everything committed so far durable.

@@ -1,0 +1,116 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"strings"
+	"syscall"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+// strictFS is the disk as Pebble sees it.
+type strictFS struct {
+	vfs.FS
+	store *Store
+}
+
+func (d strictFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	// A marker names a new MANIFEST. Pebble syncs their directory once for both,
+	// so a power cut could keep the marker alone.
+	if strings.HasPrefix(d.PathBase(name), "marker.") {
+		if err := syncDir(d.FS, d.PathDir(name)); err != nil {
+			return nil, err
+		}
+	}
+	f, err := d.FS.Create(name, category)
+	if err != nil {
+		return nil, err
+	}
+	return &strictFile{f, name, d.store}, nil
+}
+
+func (d strictFS) Open(name string, options ...vfs.OpenOption) (vfs.File, error) {
+	f, err := d.FS.Open(name, options...)
+	if !isDataFile(name) {
+		return f, err
+	}
+	data := &dataFile{File: f, name: name, store: d.store}
+	if err == nil && path.Ext(name) == blobExtension {
+		if data.blocks, err = readBlobIndex(f); err != nil {
+			err = errors.Join(err, f.Close())
+		}
+	}
+	if err != nil {
+		return nil, data.report(err)
+	}
+	return data, nil
+}
+
+// dataFile is a table or a blob file that is open for reading.
+type dataFile struct {
+	vfs.File
+	name   string
+	store  *Store
+	blocks blobBlocks
+}
+
+func (f *dataFile) ReadAt(b []byte, offset int64) (int, error) {
+	n, err := f.File.ReadAt(b, offset)
+	if n == len(b) {
+		err = f.blocks.check(b, uint64(offset))
+	}
+	if err != nil {
+		return 0, f.report(err)
+	}
+	return n, nil
+}
+
+// report fails the store, and gives Pebble only the text, so that it cannot tell that this is damage.
+func (f *dataFile) report(err error) error {
+	return errors.New(f.store.fail(readFailure(f.name, err)).Error())
+}
+
+// readFailure counts an error as damage, unless the system gives another reason, such as too many open files.
+func readFailure(name string, err error) error {
+	if errno, ok := errors.AsType[syscall.Errno](err); ok && errno != syscall.EIO && errno != syscall.ENOENT {
+		return fmt.Errorf("reading %s: %w", name, err)
+	}
+	return fmt.Errorf("%w: %s: %w", ErrDamaged, name, err)
+}
+
+// strictFile never returns from a failed write. Pebble would retry, though the
+// kernel may have dropped the pages, or would panic if it is a blob file.
+type strictFile struct {
+	vfs.File
+	name  string
+	store *Store
+}
+
+func (f *strictFile) check(err error) error {
+	if err != nil {
+		f.store.halt(fmt.Errorf("writing %s: %w", f.name, err))
+	}
+	return nil
+}
+
+func (f *strictFile) Write(b []byte) (int, error) {
+	n, err := f.File.Write(b)
+	return n, f.check(err)
+}
+
+func (f *strictFile) SyncTo(length int64) (bool, error) {
+	full, err := f.File.SyncTo(length)
+	return full, f.check(err)
+}
+
+func (f *strictFile) Sync() error     { return f.check(f.File.Sync()) }
+func (f *strictFile) SyncData() error { return f.check(f.File.SyncData()) }
+func (f *strictFile) Close() error    { return f.check(f.File.Close()) }
+
+// unlockedFS lets Pebble read a directory without making a lock file there.
+type unlockedFS struct{ vfs.FS }
+
+func (unlockedFS) Lock(string) (io.Closer, error) { return io.NopCloser(nil), nil }

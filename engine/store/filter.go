@@ -1,0 +1,81 @@
+package store
+
+import (
+	"errors"
+	"hash/maphash"
+
+	"github.com/cockroachdb/pebble/v2"
+)
+
+const (
+	// filterKeysPerWord is the load at which about one absent key in thirty passes.
+	filterKeysPerWord = 8
+	// filterFillKeys is how many stored keys the filter learns for each look-up that it could not spare.
+	filterFillKeys = 256
+)
+
+// filter is a Bloom filter of all keys, pending ones included. It spares the
+// look-up of a key that does not exist, which costs Pebble a search in every
+// level. It is not stored: it starts out knowing only new keys, and learns the
+// others in key order, as misses show that it is wanted.
+type filter struct {
+	words    []uint64
+	seed     maphash.Seed
+	knownTo  []byte // it knows the keys before this one
+	complete bool
+	// Deleted keys stay in it, so it starts afresh when keys passes limit.
+	keys, limit int
+}
+
+func newFilter(bytes int64) *filter {
+	f := &filter{words: make([]uint64, max(bytes/8, 1)), seed: maphash.MakeSeed()}
+	f.limit = filterKeysPerWord * len(f.words)
+	return f
+}
+
+// locate keeps all of a key's bits in one word, for one cache miss.
+func (f *filter) locate(key []byte) (word *uint64, mask uint64) {
+	h := maphash.Bytes(f.seed, key)
+	mask = 1<<(h&63) | 1<<(h>>6&63) | 1<<(h>>12&63) | 1<<(h>>18&63) | 1<<(h>>24&63)
+	return &f.words[(h>>32)*uint64(len(f.words))>>32], mask
+}
+
+func (f *filter) add(key []byte) {
+	if word, mask := f.locate(key); *word&mask != mask {
+		*word |= mask
+		f.keys++
+	}
+}
+
+func (f *filter) knows(key []byte) bool { return f.complete || borrow(key) < borrow(f.knownTo) }
+
+func (f *filter) excludes(key []byte) bool {
+	word, mask := f.locate(key)
+	return *word&mask != mask && f.knows(key)
+}
+
+// learn reads the next few keys of db.
+func (f *filter) learn(db pebble.Reader) error {
+	it, err := db.NewIter(nil)
+	if err != nil {
+		return err
+	}
+	valid := it.SeekGE(f.knownTo)
+	for n := 0; valid && n < filterFillKeys; n, valid = n+1, it.Next() {
+		f.add(it.Key())
+	}
+	if valid {
+		f.knownTo = append(f.knownTo[:0], it.Key()...)
+	} else if it.Error() == nil {
+		f.complete, f.limit = true, max(filterKeysPerWord*len(f.words), 2*f.keys)
+	}
+	return errors.Join(it.Error(), it.Close())
+}
+
+// resetIfFull must be called only when no change is pending.
+func (f *filter) resetIfFull() {
+	if f.complete && f.keys > f.limit {
+		clear(f.words)
+		f.knownTo, f.complete, f.keys = nil, false, 0
+	}
+}

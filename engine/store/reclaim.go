@@ -1,0 +1,77 @@
+package store
+
+import (
+	"context"
+	"sync"
+	"time"
+)
+
+// Pebble compacts as data arrives, so what a quiet store deletes would keep its
+// disk space. A reclaimer compacts the span of the ranges that were deleted.
+const (
+	reclaimPause = 5 * time.Second
+	// reclaimRestFactor keeps its share of the time small, however much lies within the span.
+	reclaimRestFactor = 30
+	// blobRewriteAge spares the young files of a capped stream, whose entries will all be gone soon.
+	blobRewriteAge = 20 * time.Second
+)
+
+// span is the keys in [from, to). The zero span is empty.
+type span struct{ from, to string }
+
+func (s span) union(other span) span {
+	if s.to == "" || other.to == "" {
+		return span{s.from + other.from, s.to + other.to}
+	}
+	return span{min(s.from, other.from), max(s.to, other.to)}
+}
+
+type reclaimer struct {
+	mu      sync.Mutex
+	deleted span
+	noted   chan struct{}
+	stop    context.CancelFunc
+}
+
+func (r *reclaimer) note(deleted span) {
+	if deleted == (span{}) {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.deleted = r.deleted.union(deleted)
+	select {
+	case r.noted <- struct{}{}:
+	default:
+	}
+}
+
+func (r *reclaimer) take() (deleted span) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	deleted, r.deleted = r.deleted, span{}
+	return deleted
+}
+
+func (s *Store) reclaim(ctx context.Context) {
+	var blobsAged <-chan time.Time
+	for s.Err() == nil {
+		var err error
+		select {
+		case <-ctx.Done():
+			return
+		case <-blobsAged:
+			err = s.db.Flush() // has Pebble look for blob files to rewrite
+		case <-s.reclaimer.noted:
+			began := time.Now()
+			if deleted := s.reclaimer.take(); deleted != (span{}) {
+				err = s.db.Compact(ctx, lend(deleted.from), lend(deleted.to), false)
+			}
+			blobsAged = time.After(blobRewriteAge + reclaimPause)
+			_ = Rest(ctx, max(reclaimPause, reclaimRestFactor*time.Since(began))) // the loop sees ctx end
+		}
+		if ctx.Err() == nil {
+			_ = s.fail(err)
+		}
+	}
+}
