@@ -20,7 +20,7 @@ const (
 	redisMaxBulkBytes = 512 << 20
 	redisMaxArgs      = math.MaxInt32
 
-	maxKeptArgs = 1024
+	maxKeptArgs = 64
 	maxDigits   = 18 // cannot overflow
 )
 

@@ -1,0 +1,123 @@
+package resp
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"braid/cluster"
+	"braid/engine"
+	"braid/slots"
+)
+
+const errUnblocked replyError = "UNBLOCKED client unblocked via CLIENT UNBLOCK"
+
+// wait is a command's stay in the blocked state.
+type wait struct {
+	conn    *conn
+	ctx     context.Context // ends when the command should stop waiting
+	cancel  context.CancelCauseFunc
+	blocked bool
+	detach  func() bool
+}
+
+func (c *conn) newWait() *wait {
+	w := &wait{conn: c}
+	w.ctx, w.cancel = context.WithCancelCause(c.ctx)
+	return w
+}
+
+// begin marks the client as blocked. It sends the earlier replies and lets go of
+// every buffer, since the wait may be long, so the command's arguments are gone afterwards.
+func (w *wait) begin() {
+	c := w.conn
+	if err := c.flush(); err != nil {
+		w.cancel(err)
+	}
+	if c.in.grown() {
+		c.account.release(c.shrinkInput())
+	}
+	w.blocked = true
+	w.detach = context.AfterFunc(c.server.stopping, func() { w.cancel(errHangUp) })
+	c.activity.expecting.Store(true)
+	c.setUnblock(w.cancel)
+	c.server.stats.blocked.Add(1)
+	c.startAhead(func() { w.cancel(io.EOF) })
+}
+
+// end returns what cut the wait short: a reply for the client, the end of the connection, or nil.
+func (w *wait) end() error {
+	c := w.conn
+	if w.blocked {
+		c.stopAhead()
+		c.server.stats.blocked.Add(-1)
+		c.setUnblock(nil)
+		c.activity.expecting.Store(false)
+		w.detach()
+	}
+	w.cancel(cluster.ErrNothing)
+	if cause := context.Cause(w.ctx); !errors.Is(cause, cluster.ErrNothing) {
+		return cause
+	}
+	return nil
+}
+
+func (c *conn) setUnblock(unblock context.CancelCauseFunc) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.unblock = unblock
+}
+
+// waitingRun returns a run for a command that may block. It is not from the
+// pool, whose large buffers thousands of waiting readers would pin.
+func (c *conn) waitingRun(shard cluster.ShardID, command *engine.Command, args [][]byte) *run {
+	r := &run{conn: c, shard: shard, reach: c.reach}
+	r.Reset(c.proto)
+	r.Add(command, args)
+	return r
+}
+
+// reserveWaiting waits for room for the replies of commands that may block. The room is given back if they do.
+func (c *conn) reserveWaiting(count int) error {
+	b := c.batch
+	b.reads, b.slowRead = count, true
+	_, err := c.reserveReplies()
+	b.reads = 0
+	return err
+}
+
+// block serves a read with BLOCK whose keys are on one shard.
+func (c *conn) block(command *engine.Command, args [][]byte, shard cluster.ShardID, slot slots.Slot, timeout time.Duration) error {
+	if err := c.commit(); err != nil {
+		return err
+	}
+	if cause := c.fence.cause(shard); cause != nil {
+		return refusalBehind(cause, place{slot: slot})
+	}
+	if err := c.reserveWaiting(1); err != nil {
+		return err
+	}
+	r, w := c.waitingRun(shard, command, args), c.newWait()
+	defer r.Reset(c.proto)
+	r.err = c.server.node.Block(w.ctx, shard, &r.Request, c.reach, timeout, w.begin)
+	cutShort := w.end()
+	switch {
+	case r.err == nil:
+		c.chargeReplies([]*run{r}, c.openBatch().charge)
+		defer c.noteHabit(c.produced(), 1)
+		return r.Replies.Emit(0, 1, c.emit)
+	case errors.Is(r.err, cluster.ErrNothing):
+		return c.replyNothing(cutShort)
+	}
+	c.raiseFence(shard, r.err)
+	return refusal(r.err, place{slot: slot})
+}
+
+func (c *conn) replyNothing(cutShort error) error {
+	if cutShort == nil {
+		c.reply().NilArray()
+		c.endReply()
+	}
+	return cutShort
+}
