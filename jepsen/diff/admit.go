@@ -75,6 +75,11 @@ func keysOf(args []string) []string {
 
 func (g *generator) avoidsClock(args []string) bool {
 	switch name(args) {
+	case "XADD", "XSETID": // an IDMP add to an exhausted stream leaves an empty producer, until a background sweep
+		if g.exhausts {
+			return !hasWord(args, "IDMP") && !hasWord(args, "IDMPAUTO")
+		}
+		return !slices.Contains(args, LargestID)
 	case "XCLAIM":
 		return onlyFrom(at(args, 4), idleThresholds) && onlyFrom(following(args, "IDLE"), idleTimes) && onlyFrom(following(args, "TIME"), deliveryTimes)
 	case "XAUTOCLAIM":

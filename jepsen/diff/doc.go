@@ -6,12 +6,12 @@
 // compared exactly.
 //
 // Plain go test replays the Redis replies recorded in testdata against Braid. The heavy tag adds the tests
-// that need redis-server on PATH:
+// that need redis-server on PATH. After go test -tags heavy ./jepsen/diff, add:
 //
-//	go test -tags heavy ./jepsen/diff                                          # everything, in about a minute
-//	go test -tags heavy ./jepsen/diff -v -run Generated -commands 1000000      # the long run
-//	go test -tags heavy ./jepsen/diff -run Generated -family streams -keep-going
-//	go test -tags heavy ./jepsen/diff -run Generated -seed 42 -commands 1      # one script
-//	go test -tags heavy ./jepsen/diff -run Cases -cases /path/to/transcript    # a printed difference
-//	go test -tags heavy ./jepsen/diff -run Record -record                      # after editing a case file
+//	-short                                      a part of every test, in about a minute
+//	-v -run OneShard                            a million commands
+//	-run OneShard -family streams -keep-going   every kind of difference in one family of commands
+//	-run OneShard -seed 42 -commands 1          one script
+//	-run Cases -cases /path/to/transcript       a difference that was printed
+//	-run 'Record$' -record                      record anew, after editing a case file
 package diff

@@ -54,6 +54,8 @@ func (g *generator) xadd(string) []string {
 		s.push(entryID{s.top.ms, s.top.seq + 1})
 	case g.chance(4):
 		id = g.someID(s)
+	case g.exhausts && g.chance(1):
+		id = LargestID
 	case g.chance(1):
 		s.push(entryID{s.top.ms + 1, 1<<64 - 1})
 		id = s.top.String()

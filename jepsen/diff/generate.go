@@ -80,6 +80,8 @@ type generator struct {
 	blocking  bool
 	// deep scripts build long streams and seldom destroy them.
 	deep bool
+	// exhausts lets a stream reach the largest ID, and rules out IDMP: see avoidsClock.
+	exhausts bool
 
 	mutatePercent, inlinePercent, pipelinePercent int
 
@@ -109,7 +111,8 @@ func newGenerator(seed uint64, options Options) *generator {
 	g.blocking = g.Family == Blocking || g.Family == All && g.chance(12)
 	g.exclusive = g.blocking || g.Family == Settings || g.chance(12)
 	g.deep = !g.blocking && g.generates(Streams) && g.chance(25)
-	g.mutatePercent = pick(g, 3, 12, 12, 35)
+	g.exhausts = g.chance(20)
+	g.mutatePercent = pick(g, 3, 12, 12, 35, 70)
 	g.inlinePercent = pick(g, 0, 0, 10, 100)
 	g.pipelinePercent = pick(g, 0, 70, 90, 97, 99)
 	if g.deep {

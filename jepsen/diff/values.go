@@ -148,15 +148,16 @@ func (g *generator) pattern() string {
 // mutate damages a command, or pushes one of its arguments to an edge.
 func (g *generator) mutate(args []string, c command) []string {
 	args = slices.Clone(args)
-	odd := pick(g, oddArguments...)
-	if options := strings.Fields(c.options); len(options) > 0 && g.chance(25) {
+	odd, options := pick(g, oddArguments...), strings.Fields(c.options)
+	edge := pick(g, "", "0", "-1", "-2", "x", maxInt64, minInt64, "+", "-", "$", "("+LargestID, "(0-0")
+	if len(options) > 0 && g.chance(30) {
 		odd = pick(g, options...)
 	}
 	if len(args) == 1 {
 		return append(args, odd)
 	}
 	i, j := 1+g.IntN(len(args)-1), 1+g.IntN(len(args)-1)
-	switch g.IntN(12) {
+	switch g.IntN(17) {
 	case 0:
 		return args[:i]
 	case 1:
@@ -169,6 +170,17 @@ func (g *generator) mutate(args []string, c command) []string {
 		return slices.Insert(args, j, slices.Clone(args[i:min(i+2, len(args))])...)
 	case 5:
 		args[i], args[j] = args[j], args[i]
+	case 6, 7, 8: // a wrong value for one of the options
+		for at := range args[1:] {
+			if hasWord(options, args[at]) && g.chance(50) {
+				args[at+1] = edge
+				break
+			}
+		}
+	case 9:
+		args[i] = edge
+	case 10:
+		return slices.Insert(args, i, odd, edge)
 	default:
 		args[i] = odd
 	}
