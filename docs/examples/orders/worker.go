@@ -38,8 +38,8 @@ func (w worker) work(ctx context.Context) (rescued int, err error) {
 			return rescued, err
 		}
 		rescued += len(abandoned)
-		for _, order := range append(fresh, abandoned...) {
-			if err := w.bill(ctx, order); err != nil {
+		if batch := append(fresh, abandoned...); len(batch) > 0 {
+			if err := w.bill(ctx, batch); err != nil {
 				return rescued, err
 			}
 		}
@@ -67,28 +67,41 @@ func (w worker) take(ctx context.Context, patience time.Duration) ([]redis.XMess
 	return streams[0].Messages, nil
 }
 
-// bill has its effect once, even if a slow worker and its rescuer both hold the order: the effect,
-// the deduplication key and the acknowledgement are one transaction, which fails if that key appears.
-func (w worker) bill(ctx context.Context, order redis.XMessage) error {
-	billed := orders + ":billed:" + order.ID
+// bill charges each order once, even if a slow worker and its rescuer both hold it. The charges, their
+// deduplication keys and the acknowledgements are one transaction, which fails if such a key appears.
+func (w worker) bill(ctx context.Context, batch []redis.XMessage) error {
+	var billedKeys []string
+	for _, order := range batch {
+		billedKeys = append(billedKeys, orders+":billed:"+order.ID)
+	}
 	err := w.db.Watch(ctx, func(tx *redis.Tx) error {
-		if done, err := tx.Exists(ctx, billed).Result(); err != nil || done == 1 {
+		billedBy, err := tx.MGet(ctx, billedKeys...).Result()
+		if err != nil {
 			return err
 		}
-		_, err := tx.TxPipelined(ctx, func(pipe redis.Pipeliner) error {
-			if cents, err := strconv.ParseInt(order.Values["cents"].(string), 10, 64); err == nil {
-				pipe.HIncrBy(ctx, totals, order.Values["customer"].(string), cents)
-			} else {
-				pipe.XAdd(ctx, &redis.XAddArgs{Stream: deadLetters, Values: []string{"original_id", order.ID, "error", err.Error()}})
+		_, err = tx.TxPipelined(ctx, func(pipe redis.Pipeliner) error {
+			for i, order := range batch {
+				if billedBy[i] == nil {
+					charge(ctx, pipe, order)
+					pipe.Set(ctx, billedKeys[i], w.name, billedTTL)
+				}
+				pipe.XAck(ctx, orders, billing, order.ID)
 			}
-			pipe.Set(ctx, billed, w.name, billedTTL)
-			pipe.XAck(ctx, orders, billing, order.ID)
 			return nil
 		})
 		return err
-	}, billed)
+	}, billedKeys...)
 	if errors.Is(err, redis.TxFailedErr) {
-		return nil
+		return nil // whatever is still pending will be claimed again
 	}
 	return err
+}
+
+// charge adds an order to its customer's total, or sets it aside if no retry could help.
+func charge(ctx context.Context, pipe redis.Pipeliner, order redis.XMessage) {
+	if cents, err := strconv.ParseInt(order.Values["cents"].(string), 10, 64); err == nil {
+		pipe.HIncrBy(ctx, totals, order.Values["customer"].(string), cents)
+	} else {
+		pipe.XAdd(ctx, &redis.XAddArgs{Stream: deadLetters, Values: []string{"original_id", order.ID, "error", err.Error()}})
+	}
 }
