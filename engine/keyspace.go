@@ -12,10 +12,11 @@ import (
 type keyspace struct {
 	cache
 	header
-	store   *store.Store
-	objects map[string]*object // those in the cache
-	counts  pagedTable         // for each slot: keys, and keys with a deadline
-	stamps  pagedTable         // see noteCreation
+	store     *store.Store
+	objects   map[string]*object // those in the cache
+	newcomers []*object          // made since the last evictNewcomers
+	counts    pagedTable         // for each slot: keys, and keys with a deadline
+	stamps    pagedTable         // see noteCreation
 
 	appliedIndex uint64
 	totalKeys    int64
@@ -70,15 +71,8 @@ func loadKeyspace(s *store.Store, cacheBytes int) (k *keyspace, err error) {
 
 // writeBack passes all changes to Pebble in one batch. It runs between log entries.
 func (k *keyspace) writeBack() {
-	for len(k.dirty) > 0 {
-		it := k.dirty[len(k.dirty)-1].self
-		k.save(it)
-		// Most keys that are written once are never read, and would only push others out.
-		if o, ok := it.(*object); ok && o.usedOnce && o.child == nil {
-			k.detach(o)
-			o.evicted()
-		}
-	}
+	k.evictNewcomers()
+	k.saveDirty()
 	k.counts.save(k.store)
 	k.stamps.save(k.store)
 	k.store.Set([]byte{spaceHeader}, k.encode(appendUints(nil, k.appliedIndex)))
@@ -89,15 +83,33 @@ func (k *keyspace) writeBack() {
 
 // A write-back holds up the shard, so it comes before there is much to write.
 const (
-	maxPendingBytes   = 4 << 20
-	maxPendingRecords = 16 << 10
+	maxPendingBytes = 6 << 20
+	// So many short records go to Pebble as a memtable of their own, which spares them its skip list.
+	maxPendingRecords = 96 << 10
+	maxPendingRanges  = 4 << 10
 	maxDirtyItems     = 128 << 10
+	// maxNewcomers keeps new objects within the processor's cache.
+	maxNewcomers = 2 << 10
 )
 
 func (k *keyspace) needsWriteBack() bool {
 	bytes, points, ranges := k.store.Pending()
-	return bytes > min(maxPendingBytes, k.budgetBytes) || points+ranges > maxPendingRecords ||
+	return bytes > min(maxPendingBytes, k.budgetBytes/4) || points > maxPendingRecords || ranges > maxPendingRanges ||
 		k.dirtyBytes > k.budgetBytes*3/4 || len(k.dirty) > maxDirtyItems
+}
+
+// evictNewcomers saves and drops the new objects that have not been used again.
+// Most keys that are written once are never read, and would only push others out.
+func (k *keyspace) evictNewcomers() {
+	for _, o := range k.newcomers {
+		if o.self != nil && o.usedOnce && o.child == nil {
+			k.save(o)
+			k.detach(o)
+			o.evicted()
+		}
+	}
+	clear(k.newcomers)
+	k.newcomers = k.newcomers[:0]
 }
 
 // recordKey returns the store key of a key's record, valid until the next call.

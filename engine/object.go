@@ -165,6 +165,7 @@ func lookupAs[V value](c *call, key []byte) (*object, V, error) {
 // create makes an object under key, which must be free.
 func (c *call) create(key []byte, v value) *object {
 	o := &object{keyspace: c.keyspace, value: v, id: c.nextStamp(), usedOnce: true}
+	c.newcomers = append(c.newcomers, o)
 	c.admit(o)
 	c.link(o, key)
 	o.home = o.slot
@@ -208,6 +209,7 @@ func (c *call) removeAll() {
 	c.mustBeWritable()
 	c.store.DeleteRange([]byte{spaceKeys}, []byte{spaceTimers + 1})
 	c.cache, c.objects, c.memo.valid = cache{budgetBytes: c.budgetBytes}, map[string]*object{}, false
+	c.newcomers = nil
 	c.counts.clear()
 	c.totalKeys, c.timers = 0, timers{}
 }

@@ -190,6 +190,9 @@ func (c *call) prepareKeys() error {
 // holds. The caller must look its objects up again.
 func (c *call) betweenKeys() {
 	c.memo.valid = false
+	if len(c.newcomers) >= maxNewcomers {
+		c.evictNewcomers()
+	}
 	if c.dirtyBytes > c.budgetBytes {
 		c.saveDirty()
 	}

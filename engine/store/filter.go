@@ -14,13 +14,16 @@ const (
 	filterFillKeys = 256
 )
 
+var hashSeed = maphash.MakeSeed()
+
+func hashKey(key []byte) uint64 { return maphash.Bytes(hashSeed, key) }
+
 // filter is a Bloom filter of all keys, pending ones included. It spares the
 // look-up of a key that does not exist, which costs Pebble a search in every
 // level. It is not stored: it starts out knowing only new keys, and learns the
 // others in key order, as misses show that it is wanted.
 type filter struct {
 	words    []uint64
-	seed     maphash.Seed
 	knownTo  []byte // it knows the keys before this one
 	complete bool
 	// Deleted keys stay in it, so it starts afresh when keys passes limit.
@@ -28,20 +31,19 @@ type filter struct {
 }
 
 func newFilter(bytes int64) *filter {
-	f := &filter{words: make([]uint64, max(bytes/8, 1)), seed: maphash.MakeSeed()}
+	f := &filter{words: make([]uint64, max(bytes/8, 1))}
 	f.limit = filterKeysPerWord * len(f.words)
 	return f
 }
 
 // locate keeps all of a key's bits in one word, for one cache miss.
-func (f *filter) locate(key []byte) (word *uint64, mask uint64) {
-	h := maphash.Bytes(f.seed, key)
+func (f *filter) locate(h uint64) (word *uint64, mask uint64) {
 	mask = 1<<(h&63) | 1<<(h>>6&63) | 1<<(h>>12&63) | 1<<(h>>18&63) | 1<<(h>>24&63)
 	return &f.words[(h>>32)*uint64(len(f.words))>>32], mask
 }
 
-func (f *filter) add(key []byte) {
-	if word, mask := f.locate(key); *word&mask != mask {
+func (f *filter) add(hash uint64) {
+	if word, mask := f.locate(hash); *word&mask != mask {
 		*word |= mask
 		f.keys++
 	}
@@ -49,8 +51,8 @@ func (f *filter) add(key []byte) {
 
 func (f *filter) knows(key []byte) bool { return f.complete || borrow(key) < borrow(f.knownTo) }
 
-func (f *filter) excludes(key []byte) bool {
-	word, mask := f.locate(key)
+func (f *filter) excludes(key []byte, hash uint64) bool {
+	word, mask := f.locate(hash)
 	return *word&mask != mask && f.knows(key)
 }
 
@@ -62,7 +64,7 @@ func (f *filter) learn(db pebble.Reader) error {
 	}
 	valid := it.SeekGE(f.knownTo)
 	for n := 0; valid && n < filterFillKeys; n, valid = n+1, it.Next() {
-		f.add(it.Key())
+		f.add(hashKey(it.Key()))
 	}
 	if valid {
 		f.knownTo = append(f.knownTo[:0], it.Key()...)

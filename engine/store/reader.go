@@ -44,13 +44,21 @@ type Reader struct {
 
 // Get passes key's value to visit, if there is one.
 func (r *Reader) Get(key []byte, visit func(value []byte)) (found bool, err error) {
+	var value []byte
+	var changed bool
 	if r.live {
-		if r.store.filter.excludes(key) {
+		hash := hashKey(key)
+		if r.store.filter.excludes(key, hash) {
 			return false, nil
 		}
-		r.store.sortIn()
+		if c := r.store.recent.find(borrow(key), hash); c != nil {
+			value, changed = c.value, true
+		}
 	}
-	if value, ok := r.points.Get(borrow(key)); ok {
+	if !changed {
+		value, changed = r.points.Get(borrow(key))
+	}
+	if changed {
 		if value != nil {
 			visit(value)
 		}

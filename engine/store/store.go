@@ -54,7 +54,7 @@ type Store struct {
 	filter    *filter
 	reclaimer reclaimer
 
-	unsorted     []change // newer than all else that is pending
+	recent       recentChanges // newer than all else that is pending
 	arena        []byte
 	pendingBytes int
 	batch        *pebble.Batch
@@ -143,6 +143,7 @@ func open(o Options, readOnly bool) (*Store, error) {
 		return nil, s.fail(err)
 	}
 	s.db, s.Reader = db, Reader{newPending(), db, s, true}
+	s.recent.reset()
 	s.batch = db.NewBatch(pebble.WithMaxRetainedSizeBytes(maxKeptBatchBytes))
 	return s, nil
 }
@@ -158,9 +159,9 @@ func (s *Store) pebbleOptions() *pebble.Options {
 		// Range tombstones slow every read of their memtable.
 		FlushDelayDeleteRange: 5 * time.Second,
 		// Random keys overlap everything below, so the more files a compaction takes, the less it rewrites.
-		L0CompactionThreshold: 16,
+		L0CompactionThreshold: 32,
 		// A stalled write stalls the shard, which is worse than a deep level 0.
-		L0StopWritesThreshold: 100,
+		L0StopWritesThreshold: 200,
 		EventListener: &pebble.EventListener{
 			BackgroundError: func(err error) {
 				_ = s.fail(err)

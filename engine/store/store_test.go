@@ -109,7 +109,7 @@ func TestFilterLearnsAfterARestartAndForgetsDeletedKeys(t *testing.T) {
 		passed := 0
 		for n := range 1000 {
 			_, err := s.Get(key("unused", n), nil)
-			if check(t, err); !s.filter.excludes(key("unused", n)) {
+			if check(t, err); !s.filter.excludes(key("unused", n), hashKey(key("unused", n))) {
 				passed++
 			}
 		}
@@ -132,7 +132,7 @@ func TestFilterLearnsAfterARestartAndForgetsDeletedKeys(t *testing.T) {
 	check(t, s.Commit())
 	wantSharp("after churn")
 	for n := range 1000 {
-		if s.filter.excludes(key("kept", n)) {
+		if s.filter.excludes(key("kept", n), hashKey(key("kept", n))) {
 			t.Fatalf("the filter lost key %d", n)
 		}
 	}

@@ -1,39 +1,29 @@
 package store
 
 import (
-	"cmp"
-	"encoding/binary"
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/cockroachdb/pebble/v2"
 )
 
 const (
-	// pointOverheadBytes is what the buffer spends on a change besides its key and value.
-	pointOverheadBytes = 64
+	// batchEntryBytes is about what a batch spends on a change besides its key and value.
+	batchEntryBytes = 8
 	// Keys and short values are copied into shared blocks, to spare the collector.
 	arenaBlockBytes, maxArenaItemBytes = 32 << 10, 1 << 10
 	// maxPointDeletes is the most keys that a range deletion removes one by one.
 	// Range tombstones slow every read of their memtable, so small ranges get none.
 	maxPointDeletes = 16
-	// maxKeptBatchBytes is the largest batch whose memory is reused.
-	maxKeptBatchBytes = 8 << 20
+	// The memory of a batch up to this size is reused. A larger one may itself become a memtable.
+	maxKeptBatchBytes, maxKeptBatchPoints = 8 << 20, 32 << 10
 )
-
-// change sets a key, or deletes it if value is nil.
-type change struct {
-	key   string
-	value []byte
-}
 
 // Set stores value under key. It copies key and keeps value, which must never change again.
 func (s *Store) Set(key, value []byte) {
 	if value == nil {
 		value = []byte{}
 	}
-	s.filter.add(key)
 	s.change(key, value)
 }
 
@@ -56,8 +46,18 @@ func (s *Store) clone(b []byte) []byte {
 }
 
 func (s *Store) change(key, value []byte) {
-	s.unsorted = append(s.unsorted, change{borrow(s.clone(key)), value})
-	s.pendingBytes += len(key) + cap(value) + pointOverheadBytes
+	hash := hashKey(key)
+	if value != nil {
+		s.filter.add(hash)
+	}
+	s.pendingBytes += cap(value)
+	if c := s.recent.find(borrow(key), hash); c != nil {
+		s.forget(c.value)
+		c.value = value
+		return
+	}
+	s.recent.add(change{borrow(s.clone(key)), value}, hash)
+	s.pendingBytes += len(key)
 }
 
 // forget accounts for a pending value that has been superseded. A short one still takes its room in the arena.
@@ -67,21 +67,17 @@ func (s *Store) forget(value []byte) {
 	}
 }
 
-// sortIn shows the latest changes to readers. Most are never read before Commit, and so never pay for the tree.
+// sortIn moves the recent changes to the tree, where scans and snapshots see them.
 func (s *Store) sortIn() {
-	for _, c := range s.unsorted {
+	if len(s.recent.list) == 0 {
+		return
+	}
+	for _, item := range keyOrder(s.recent.list) {
+		c := s.recent.list[uint32(item)]
 		old, _ := s.points.Set(c.key, c.value)
 		s.forget(old)
 	}
-	s.dropUnsorted()
-}
-
-func (s *Store) dropUnsorted() {
-	const maxKeptChanges = 64 << 10
-	clear(s.unsorted)
-	if s.unsorted = s.unsorted[:0]; cap(s.unsorted) > maxKeptChanges {
-		s.unsorted = nil
-	}
+	s.recent.reset()
 }
 
 // DeleteRange removes the keys in [from, to), in a time that does not depend on how many are on disk.
@@ -118,9 +114,9 @@ func (s *Store) DeleteRange(from, to []byte) {
 	s.ranges.Set(start, end)
 }
 
-// Pending measures the changes that await Commit.
+// Pending measures the changes that await Commit. bytes counts their keys and values only.
 func (s *Store) Pending() (bytes, points, ranges int) {
-	return s.pendingBytes, s.points.Len() + len(s.unsorted), s.ranges.Len()
+	return s.pendingBytes, s.points.Len() + len(s.recent.list), s.ranges.Len()
 }
 
 // Commit hands the pending changes to Pebble as one batch. A crash keeps all of them or none.
@@ -128,8 +124,8 @@ func (s *Store) Commit() error {
 	var deleted span
 	err := s.await(func() (err error) {
 		batch := s.batch
-		if s.pendingBytes > maxKeptBatchBytes {
-			batch = s.db.NewBatchWithSize(s.pendingBytes)
+		if bytes, points, _ := s.Pending(); bytes > maxKeptBatchBytes || points > maxKeptBatchPoints {
+			batch = s.db.NewBatchWithSize(bytes + points*batchEntryBytes)
 		}
 		defer batch.Reset()
 		if deleted, err = s.addRanges(batch); err != nil {
@@ -144,55 +140,33 @@ func (s *Store) Commit() error {
 		return s.fail(err)
 	}
 	s.pending, s.pendingBytes = newPending(), 0
-	s.dropUnsorted()
+	s.recent.reset()
 	s.filter.resetIfFull()
 	s.reclaimer.note(deleted)
 	return nil
 }
 
-// addPoints adds the changes in key order, in which a memtable takes them much faster.
+// addPoints adds the changes in key order, in which Pebble takes them much faster.
 func (s *Store) addPoints(batch *pebble.Batch) (err error) {
-	add := func(key string, value []byte) bool {
-		if value == nil {
-			err = batch.Delete(lend(key), nil)
-		} else {
-			err = batch.Set(lend(key), value, nil)
+	changes := s.recent.list
+	s.points.Scan(func(key string, value []byte) bool {
+		if s.recent.find(key, hashKey(lend(key))) == nil {
+			changes = append(changes, change{key, value})
 		}
-		return err == nil
-	}
-	s.points.Scan(add)
-	for _, r := range rankChanges(s.unsorted) {
-		if c := s.unsorted[r.index]; err != nil || !add(c.key, c.value) {
-			break
-		}
-	}
-	return err
-}
-
-// rank stands for a change while sorting. Its prefix settles most comparisons without a look at the key.
-type rank struct {
-	prefix [2]uint64
-	index  int
-}
-
-// rankChanges sorts by key, and changes to one key by age.
-func rankChanges(changes []change) []rank {
-	ranks := make([]rank, len(changes))
-	for i, c := range changes {
-		var prefix [16]byte
-		copy(prefix[:], c.key)
-		ranks[i] = rank{[2]uint64{binary.BigEndian.Uint64(prefix[:]), binary.BigEndian.Uint64(prefix[8:])}, i}
-	}
-	slices.SortFunc(ranks, func(a, b rank) int {
-		if a.prefix[0] != b.prefix[0] {
-			return cmp.Compare(a.prefix[0], b.prefix[0])
-		}
-		if a.prefix[1] != b.prefix[1] {
-			return cmp.Compare(a.prefix[1], b.prefix[1])
-		}
-		return cmp.Or(strings.Compare(changes[a.index].key, changes[b.index].key), a.index-b.index)
+		return true
 	})
-	return ranks
+	s.recent.list = changes // for reset to clear
+	for _, item := range keyOrder(changes) {
+		if c := changes[uint32(item)]; c.value == nil {
+			err = batch.Delete(lend(c.key), nil)
+		} else {
+			err = batch.Set(lend(c.key), c.value, nil)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // addRanges returns the span of the ranges that held much.

@@ -1,0 +1,107 @@
+package store
+
+import (
+	"encoding/binary"
+	"slices"
+	"strings"
+)
+
+// change sets a key, or deletes it if value is nil.
+type change struct {
+	key   string
+	value []byte
+}
+
+// recentChanges is a hash table of the latest changes. Most reach Commit without
+// having been scanned, and so never pay for a place in a tree. Unlike a map it
+// takes a hash that is already known, and empties in constant time.
+type recentChanges struct {
+	list  []change
+	slots []uint64 // the low half of a hash, then 1 + an index into list; 0 is free
+}
+
+const minRecentSlots = 16
+
+// slotFor returns the slot that has key, or else the free one where it belongs.
+func (r *recentChanges) slotFor(key string, hash uint32) *uint64 {
+	for i := hash; ; i++ {
+		slot := &r.slots[int(i)&(len(r.slots)-1)]
+		if *slot == 0 || uint32(*slot>>32) == hash && r.list[uint32(*slot)-1].key == key {
+			return slot
+		}
+	}
+}
+
+func (r *recentChanges) find(key string, hash uint64) *change {
+	if slot := *r.slotFor(key, uint32(hash)); slot != 0 {
+		return &r.list[uint32(slot)-1]
+	}
+	return nil
+}
+
+// add takes a key that is not in the table.
+func (r *recentChanges) add(c change, hash uint64) {
+	r.list = append(r.list, c)
+	*r.slotFor(c.key, uint32(hash)) = hash<<32 | uint64(len(r.list))
+	if 2*len(r.list) <= len(r.slots) {
+		return
+	}
+	old := r.slots
+	r.slots = make([]uint64, 4*len(old))
+	for _, slot := range old {
+		if slot == 0 {
+			continue
+		}
+		i := int(slot >> 32)
+		for r.slots[i&(len(r.slots)-1)] != 0 {
+			i++
+		}
+		r.slots[i&(len(r.slots)-1)] = slot
+	}
+}
+
+func (r *recentChanges) reset() {
+	const maxKeptChanges = 256 << 10
+	clear(r.list)
+	if r.list = r.list[:0]; cap(r.list) > maxKeptChanges {
+		r.list = nil
+	}
+	r.slots = make([]uint64, minRecentSlots)
+}
+
+// keyOrder lists changes by key. An item's low half is the index.
+func keyOrder(changes []change) []uint64 {
+	order := make([]uint64, len(changes))
+	for i := range order {
+		order[i] = uint64(i)
+	}
+	sortFrom(changes, order, 0)
+	return order
+}
+
+// sortFrom sorts keys that agree in their first depth bytes. It takes four bytes
+// at a time as a number, which is several times faster than comparing strings.
+func sortFrom(changes []change, order []uint64, depth int) {
+	const fewKeys, maxDepth = 4, 32
+	if len(order) <= fewKeys || depth == maxDepth {
+		slices.SortFunc(order, func(a, b uint64) int { return strings.Compare(changes[uint32(a)].key, changes[uint32(b)].key) })
+		return
+	}
+	for i, item := range order {
+		var digits [4]byte
+		key := changes[uint32(item)].key
+		copy(digits[:], key[min(depth, len(key)):])
+		order[i] = uint64(binary.BigEndian.Uint32(digits[:]))<<32 | uint64(uint32(item))
+	}
+	slices.Sort(order)
+	for len(order) > 0 {
+		alike := 1
+		for alike < len(order) && order[alike]>>32 == order[0]>>32 {
+			alike++
+		}
+		if alike > 1 {
+			sortFrom(changes, order[:alike], depth+4)
+		}
+		order = order[alike:]
+	}
+}
