@@ -14,7 +14,8 @@ const (
 
 var streamCommands = grouped("stream",
 	keyed("XADD key [NOMKSTREAM] "+referencesSyntax+" [IDMPAUTO pid | IDMP pid iid] ["+trimSyntax+"] <* | id> field value [field value ...]",
-		-5, 1, Write|Grows|Fast, xadd, "Appends an entry, and can trim the stream.").tipped(tipVaries).differing(nodesDiffer),
+		-5, 1, Write|Grows|Fast, xadd, "Appends an entry, and can trim the stream.").tipped(tipVaries).differing(
+		nodesDiffer+" An idempotent append that is refused does not count in pids-tracked."),
 	keyed("XLEN key", 2, 1, ReadOnly|Fast, xlen, "Counts the entries."),
 	keyed("XRANGE key start end [COUNT count]", -4, 1, ReadOnly, xrange, "Returns the entries in a range of IDs."),
 	keyed("XREVRANGE key end start [COUNT count]", -4, 1, ReadOnly, xrevrange, "Returns the entries in a range of IDs, newest first."),

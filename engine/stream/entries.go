@@ -74,8 +74,12 @@ func (s *Stream) seal() {
 
 func (s *Stream) addToNode(id ID, fields [][]byte, limits NodeLimits) {
 	weight := nodeWeight(fields)
-	if len(s.nodes.refs) == 0 || s.nodes.lastLeaf().closesBefore(weight, limits) {
+	if s.emptied != nil || len(s.nodes.refs) == 0 || s.nodes.lastLeaf().closesBefore(weight, limits) {
 		s.nodeIndex().push(id)
+		if node := s.nodes.lastLeaf(); s.emptied != nil && !s.emptied.closesBefore(weight, limits) {
+			node.added, node.bytes = s.emptied.added, s.emptied.bytes
+		}
+		s.emptied = nil
 	}
 	node := s.nodes.lastLeaf()
 	node.last = id

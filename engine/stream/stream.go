@@ -16,8 +16,11 @@ type Stream struct {
 	chunks, nodes index
 	tail          chunk  // the last chunk, unless that is sealed
 	tailOpened    uint64 // the stamp of the tail's first entry
-	window        Window
-	extras        *extras
+	// emptied is the last node, if a trim by ID took its live entries but stopped
+	// short of its deleted ones. Redis keeps such a node, and goes on filling it.
+	emptied *ref
+	window  Window
+	extras  *extras
 }
 
 // extras is what only a stream with groups or idempotent producers has.
@@ -53,7 +56,11 @@ func (x *extras) newSpace() uint64 {
 func (s *Stream) Encode(dst []byte) []byte {
 	dst = appendUints(dst, s.LastID.Ms, s.LastID.Seq, s.MaxDeletedID.Ms, s.MaxDeletedID.Seq, uint64(s.EntriesAdded),
 		uint64(s.length), s.tailOpened, uint64(s.window.Seconds), uint64(s.window.Records))
-	dst = appendBytes(s.nodes.encode(s.chunks.encode(dst)), s.tail.data)
+	var emptied []ref
+	if s.emptied != nil {
+		emptied = []ref{*s.emptied}
+	}
+	dst = appendBytes(appendRefs(s.nodes.encode(s.chunks.encode(dst)), emptied), s.tail.data)
 	if x := s.extras; x != nil {
 		dst = appendUints(x.encode(dst), uint64(x.groupCount), x.nextSpace, uint64(x.tablePages))
 		dst = x.producers.encode(x.sweeps.encode(x.groups.encode(dst)))
@@ -68,6 +75,9 @@ func (s *Stream) Decode(store Store, record []byte) error {
 	s.length, s.tailOpened, s.window = d.int(), d.uint(), Window{int32(d.uint()), int32(d.uint())}
 	s.chunks.decode(&d)
 	s.nodes.decode(&d)
+	if emptied := decodeRefs(&d); len(emptied) > 0 {
+		s.emptied = &emptied[0]
+	}
 	d.require(s.tail.decode(bytes.Clone(d.bytes())) == nil)
 	if len(d.rest) > 0 {
 		d.rest = bytes.Clone(d.rest)

@@ -22,9 +22,26 @@ type Trim struct {
 	References  References
 }
 
-// Trim removes entries and returns how many. Like Redis it goes node by node,
-// though it takes any number of whole nodes in one step.
+// Trim removes entries and returns how many. If none, the header needs no saving.
 func (s *Stream) Trim(t *Trim) (removed int) {
+	length := s.length
+	if t.ByID && s.emptied != nil && s.emptied.last.Less(t.MinID) {
+		s.emptied = nil
+		s.store.HeaderChanged()
+	}
+	if length == 0 {
+		return 0
+	}
+	last := *s.nodes.lastLeaf()
+	s.trimNodes(t)
+	if t.ByID && !last.last.Less(t.MinID) && (s.length == 0 || s.nodes.lastLeaf().first != last.first) {
+		s.emptied = new(last)
+	}
+	return length - s.length
+}
+
+// trimNodes goes node by node like Redis, though it takes any number of whole nodes in one step.
+func (s *Stream) trimNodes(t *Trim) {
 	wholeNodesOnly := t.Approximate && t.References == KeepReferences
 	length, limit := s.length, math.MaxInt
 	if t.Limit > 0 {
@@ -34,7 +51,7 @@ func (s *Stream) Trim(t *Trim) (removed int) {
 		if end := s.excessEnd(t, 0); end > 0 {
 			s.remove(0, end)
 		}
-		return length - s.length
+		return
 	}
 	for at := 0; at < s.length; {
 		allowed := min(limit-(length-s.length), s.length-at)
@@ -52,7 +69,6 @@ func (s *Stream) Trim(t *Trim) (removed int) {
 			break
 		}
 	}
-	return length - s.length
 }
 
 // excessEnd is the rank up to which t wants entries gone, once the first `spared` have been passed over.
