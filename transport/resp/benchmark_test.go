@@ -25,7 +25,7 @@ func exchange(c *client, command string, depth, lines int) func() {
 	}
 }
 
-var appendCommand = "xadd orders maxlen ~ 10000 * payload " + strings.Repeat("x", 256)
+var appendCommand = "xadd orders * payload " + strings.Repeat("x", 256)
 
 func BenchmarkPipeline(b *testing.B) {
 	n := startNodes(b, 1, 1, Config{})[0]

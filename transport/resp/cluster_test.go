@@ -146,7 +146,7 @@ func TestThreeShards(t *testing.T) {
 		// Entries that arrive on two shards at once are all returned, by one read or the next.
 		feeder := dial(t, nodes[1].proxyAddr)
 		for round := 10; round < 30; round++ {
-			read := fmt.Sprintf("xreadgroup group g c block 0 streams %s %s > >", keys[0], keys[1])
+			read := fmt.Sprintf("xreadgroup group g block block 0 streams %s %s > >", keys[0], keys[1])
 			c.send(read)
 			n.awaitBlocked(t, 1)
 			id := fmt.Sprintf("%d-0", round)

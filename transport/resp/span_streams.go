@@ -25,8 +25,13 @@ func (c *conn) spanStreams(s spread, command *engine.Command, args [][]byte) err
 	count := len(c.keys)
 	first := len(args) - 2*count
 	read := streamRead{s, command, args[:first], cloneArgs(c.keys), args[first+count:]}
+	timeout, blocks := command.BlockTimeout(args)
 	if command.Flags&engine.Write != 0 {
-		if err := c.checkGroups(read); err != nil {
+		probe := read
+		if blocks {
+			probe.options = withoutBlock(read.options)
+		}
+		if err := c.checkGroups(probe); err != nil {
 			return err
 		}
 	}
@@ -44,7 +49,6 @@ func (c *conn) spanStreams(s spread, command *engine.Command, args [][]byte) err
 		runs[part] = c.waitingRun(shard, command, s.pick(s.pick(slices.Clone(read.options), read.keys, part), read.ids, part))
 		defer runs[part].Reset(c.proto)
 	}
-	timeout, blocks := command.BlockTimeout(args)
 	cutShort := c.race(runs, timeout, blocks)
 	c.chargeReplies(runs, c.openBatch().charge)
 
@@ -65,6 +69,20 @@ func (c *conn) spanStreams(s spread, command *engine.Command, args [][]byte) err
 		return c.mergeStreams(read, runs)
 	}
 	return c.replyNothing(cutShort)
+}
+
+func withoutBlock(options [][]byte) (kept [][]byte) {
+	for len(options) > 0 {
+		switch {
+		case is(options[0], "block") && len(options) > 2:
+			options = options[2:]
+		case is(options[0], "group") && len(options) > 3: // whose names may be anything
+			kept, options = append(kept, options[:3]...), options[3:]
+		default:
+			kept, options = append(kept, options[0]), options[1:]
+		}
+	}
+	return kept
 }
 
 // checkGroups returns the error that a group read would meet, before any shard delivers.
