@@ -38,7 +38,10 @@ func kill(i *Injection) error {
 func terminate(i *Injection) error {
 	n, process := i.node, i.node.Process
 	// No program can catch a signal in its first moments.
-	if _, err := n.Call(askTimeout/10, "PING"); err != nil {
+	if err := rig.Eventually(time.Second, func() error {
+		_, err := n.Call(time.Second, "PING")
+		return err
+	}); err != nil {
 		i.struck = func() bool { return false }
 		return nil
 	}

@@ -56,7 +56,7 @@ func Failover(ctx context.Context, c *chaos.Cluster, fault chaos.Fault, rounds i
 		if _, err := c.Inject(fault, leader); err != nil {
 			return nil, err
 		}
-		resumed, err := firstWrite(ctx, c, key, c.Others(leader))
+		resumed, err := firstWrite(ctx, key, c.Others(leader))
 		if err != nil {
 			return nil, fmt.Errorf("no write was accepted after %s on %s: %w", fault.Name, leader.Name, err)
 		}
@@ -70,7 +70,7 @@ func Failover(ctx context.Context, c *chaos.Cluster, fault chaos.Fault, rounds i
 }
 
 // firstWrite keeps offering a write to each node, so that no client's timeout or backoff is measured.
-func firstWrite(ctx context.Context, c *chaos.Cluster, key string, nodes []*chaos.Node) (time.Time, error) {
+func firstWrite(ctx context.Context, key string, nodes []*chaos.Node) (time.Time, error) {
 	var probes sync.WaitGroup
 	defer probes.Wait()
 	ctx, cancel := context.WithTimeout(ctx, rig.Patience)
