@@ -37,8 +37,10 @@ func (c *call) findSource(r *reading, key, id []byte) (source groupSource, err e
 type delivery struct {
 	*call
 	reading
-	bytes   int // of the whole reply
-	entries int // in the reply for the present stream
+	bytes int // of the whole reply
+	// For the present stream:
+	entries  int
+	assigned bool
 }
 
 // admits counts one more entry, unless the reply has no room for it.
@@ -97,23 +99,26 @@ func xreadgroup(c *call) error {
 }
 
 func (d *delivery) serve(source *groupSource) (err error) {
-	d.entries = 0
-	changed := false
-	switch {
-	case source.history:
-		changed, err = d.readHistory(source)
-	case d.claims:
-		if changed, err = d.claimIdle(source); err != nil {
-			return err
+	d.entries, d.assigned = 0, false
+	if source.history {
+		d.claims = false // for the streams that follow too, as in Redis
+		err = d.readHistory(source)
+	} else {
+		if d.claims {
+			err = d.claimIdle(source)
 		}
-		fallthrough
-	default:
-		claimed := changed
-		changed, err = d.readNew(source)
-		changed = changed || claimed
+		if err == nil {
+			err = d.readNew(source)
+		}
 	}
-	if err != nil || changed || d.woken && d.entries == 0 {
+	if err != nil || d.assigned {
 		return err
+	}
+	if d.woken && d.entries == 0 {
+		// Waiting must not keep the log busy.
+		if _, found := source.group.Consumer(d.consumer); found {
+			return nil
+		}
 	}
 	return d.seeIdle(source.stream, source.group, d.consumer)
 }
@@ -126,20 +131,20 @@ func redelivered(row stream.Row) stream.Row {
 	return row
 }
 
-func (d *delivery) assign(g *stream.Group, rows []stream.Row, active bool) (changed bool) {
+func (d *delivery) assign(g *stream.Group, rows []stream.Row, active bool) {
 	if len(rows) > 0 {
 		g.Assign(rows, g.See(d.consumer, d.nowMs, active), d.nowMs)
+		d.assigned = true
 	}
-	return len(rows) > 0
 }
 
-func (d *delivery) readNew(source *groupSource) (changed bool, err error) {
+func (d *delivery) readNew(source *groupSource) error {
 	s, g := source.stream, source.group
 	if !g.LastDelivered().Less(s.LastLiveID()) {
-		return false, nil
+		return nil
 	}
 	if d.readOnly {
-		return false, errNeedsLog
+		return errNeedsLog
 	}
 	lo := s.RankAfter(g.LastDelivered())
 	rows := make([]stream.Row, 0, usualBatch)
@@ -155,7 +160,10 @@ func (d *delivery) readNew(source *groupSource) (changed bool, err error) {
 		}
 	}
 	g.Advance(rows)
-	return !d.noAck && d.assign(g, rows, true), nil
+	if !d.noAck {
+		d.assign(g, rows, true)
+	}
+	return nil
 }
 
 func (d *delivery) writeClaimed(e stream.Entry, idleMs, deliveries int64) {
@@ -167,7 +175,7 @@ func (d *delivery) writeClaimed(e stream.Entry, idleMs, deliveries int64) {
 // idleMs is how long ago run was delivered. The clock may have stepped back since.
 func (c *call) idleMs(run stream.Run) int64 { return max(c.nowMs-run.DeliveredMs(), 0) }
 
-func (d *delivery) claimIdle(source *groupSource) (changed bool, err error) {
+func (d *delivery) claimIdle(source *groupSource) error {
 	rows, finder := make([]stream.Row, 0, usualBatch), source.stream.Finder()
 runs:
 	for run := range source.group.RunsByAge() {
@@ -180,7 +188,7 @@ runs:
 			case fields == nil:
 				continue
 			case d.readOnly:
-				return false, errNeedsLog
+				return errNeedsLog
 			case !d.admits(fields):
 				break runs
 			}
@@ -188,7 +196,8 @@ runs:
 			rows = append(rows, redelivered(row))
 		}
 	}
-	return d.assign(source.group, rows, true), nil
+	d.assign(source.group, rows, true)
+	return nil
 }
 
 // nextClaimMs is when a CLAIM reader that found nothing should look again.
@@ -208,11 +217,11 @@ func (d *delivery) nextClaimMs(sources []groupSource) int64 {
 	return d.nowMs + min(waitMs, longestWaitMs)
 }
 
-func (d *delivery) readHistory(source *groupSource) (changed bool, err error) {
+func (d *delivery) readHistory(source *groupSource) error {
 	consumer, found := source.group.Consumer(d.consumer)
 	from, ok := source.after.Next()
 	if !found || !ok {
-		return false, nil
+		return nil
 	}
 	rows, finder := make([]stream.Row, 0, usualBatch), source.stream.Finder()
 runs:
@@ -226,12 +235,13 @@ runs:
 				writeEntry(d.w, 2, stream.Entry{ID: row.ID})
 				d.w.NilArray()
 			case d.readOnly:
-				return false, errNeedsLog
+				return errNeedsLog
 			default:
 				writeEntry(d.w, 2, stream.Entry{ID: row.ID, Fields: fields})
 				rows = append(rows, redelivered(row))
 			}
 		}
 	}
-	return d.assign(source.group, rows, false), nil
+	d.assign(source.group, rows, false)
+	return nil
 }

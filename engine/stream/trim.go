@@ -1,6 +1,10 @@
 package stream
 
-import "math"
+import (
+	"iter"
+	"math"
+	"slices"
+)
 
 // References says what removing an entry does about the groups that refer to it.
 type References uint8
@@ -35,7 +39,8 @@ func (s *Stream) Trim(t *Trim) (removed int) {
 	last := *s.nodes.lastLeaf()
 	s.trimNodes(t)
 	if t.ByID && !last.last.Less(t.MinID) && (s.length == 0 || s.nodes.lastLeaf().first != last.first) {
-		s.emptied = new(last)
+		emptied := last
+		s.emptied = &emptied
 	}
 	return length - s.length
 }
@@ -115,17 +120,18 @@ func (s *Stream) trimWithin(t *Trim, lo, hi int) int {
 
 // firstSpared is the first rank from lo to hi-1 whose entry t must leave, or hi.
 func (s *Stream) firstSpared(t *Trim, lo, hi int) int {
-	if t.References != OnlyAcknowledged || lo >= hi {
-		return hi
+	if t.References == OnlyAcknowledged && lo < hi {
+		return s.firstReferenced(lo, hi)
 	}
-	from, finder := s.At(lo).ID, s.Finder()
+	return hi
+}
+
+func (s *Stream) firstReferenced(lo, hi int) int {
+	from := s.At(lo).ID
 	for _, g := range s.Groups() {
-		if hi = min(hi, max(lo, s.RankAfter(g.lastDelivered))); hi == lo {
-			break
-		}
-		for _, row := range g.Rows(from, s.At(hi-1).ID) {
-			if finder.Fields(row.ID) != nil {
-				hi = s.Rank(row.ID)
+		if hi = min(hi, max(lo, s.RankAfter(g.lastDelivered))); hi > lo {
+			for id := range g.pendingEntries(from, s.At(hi-1).ID) {
+				hi = s.Rank(id)
 				break
 			}
 		}
@@ -136,18 +142,23 @@ func (s *Stream) firstSpared(t *Trim, lo, hi int) int {
 	return hi
 }
 
+// pendingEntries yields the pending IDs between from and to whose entries exist.
+func (g *Group) pendingEntries(from, to ID) iter.Seq[ID] {
+	return func(yield func(ID) bool) {
+		finder := g.stream.Finder()
+		for _, row := range g.Rows(from, to) {
+			if finder.Fields(row.ID) != nil && !yield(row.ID) {
+				return
+			}
+		}
+	}
+}
+
 func (s *Stream) trim(t *Trim, lo, hi int) {
 	if t.References == DeleteReferences && s.GroupCount() > 0 {
-		from, to, finder := s.At(lo).ID, s.At(hi-1).ID, s.Finder()
-		var doomed []ID
+		from, to := s.At(lo).ID, s.At(hi-1).ID
 		for _, g := range s.Groups() {
-			doomed = doomed[:0]
-			for _, row := range g.Rows(from, to) {
-				if finder.Fields(row.ID) != nil {
-					doomed = append(doomed, row.ID)
-				}
-			}
-			g.Acknowledge(doomed...)
+			g.Acknowledge(slices.Collect(g.pendingEntries(from, to))...)
 		}
 	}
 	s.remove(lo, hi)
