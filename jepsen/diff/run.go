@@ -88,7 +88,7 @@ func (c *Comparison) report(found []Difference, shrinkable bool) {
 		}
 		c.seen[d.Signature] = true
 		if shrinkable {
-			d = shrink(d, c.check)
+			d = shrink(d, c.recheck)
 		}
 		c.Report(d)
 	}
@@ -103,6 +103,11 @@ func (c *Comparison) check(script Script) ([]Difference, error) {
 	c.Coverage.Add(recording)
 	c.mu.Unlock()
 	return recording.Check(c.Braid, LiveSlack)
+}
+
+// recheck is check for a script that must not count as coverage.
+func (c *Comparison) recheck(script Script) ([]Difference, error) {
+	return (&Comparison{Redis: c.Redis, Braid: c.Braid}).check(script)
 }
 
 // Recording is a script with what Redis did.
