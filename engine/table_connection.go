@@ -46,7 +46,7 @@ var sessionCommands = []*Command{
 	{Name: "echo", Arity: 2, Flags: anyTime | Fast, Syntax: "message", Summary: "Replies with its argument."},
 	{Name: "hello", Arity: -1, Flags: handshake, Syntax: "[protover [AUTH username password] [SETNAME name]]",
 		Summary: "Picks RESP2 or RESP3, and describes the server.",
-		Differs: "Reports Redis 8.8.0 with no modules. `INFO` has `braid_version`."},
+		Differs: "Reports Redis 8.8.0 with no modules. `INFO` has `braid_version`. Inside `MULTI` it cannot change the protocol."},
 	{Name: "ping", Arity: -1, Flags: Fast, Tips: tipsEveryShard, Syntax: "[message]", Summary: "Replies with PONG, or with the message."},
 	{Name: "quit", Arity: -1, Flags: handshake, Summary: "Closes the connection once its replies are sent."},
 	{Name: "reset", Arity: 1, Flags: handshake, Summary: "Makes the connection like a new one."},

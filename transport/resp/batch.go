@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"slices"
 	"sync"
 
 	"braid/cluster"
@@ -142,7 +143,19 @@ func (b *batch) add(r *run, command *engine.Command, args [][]byte) {
 	r.Add(command, args)
 	b.size += r.Size() - before
 	b.flags |= command.Flags
-	if command.Flags&(engine.ReadOnly|engine.Polls) != 0 {
+	b.noteRead(command, args)
+}
+
+// noteRead counts a command whose reply may hold stored data, and so be far larger than the command.
+func (b *batch) noteRead(command *engine.Command, args [][]byte) {
+	reads := command.Flags&(engine.ReadOnly|engine.Polls) != 0
+	switch command.Name {
+	case "getdel", "getex", "getset", "xclaim":
+		reads = true
+	case "set":
+		reads = slices.ContainsFunc(args[3:], func(option []byte) bool { return is(option, "get") })
+	}
+	if reads {
 		b.reads++
 		b.slowRead = b.slowRead || command.Flags&engine.Fast == 0
 	}
@@ -195,9 +208,13 @@ func (c *conn) chargeReplies(runs []*run, reserved int) {
 	for _, r := range runs {
 		size += r.Replies.Size()
 	}
-	if excess := size - reserved; excess > shortReplyBytes {
-		c.account.charge(excess)
-		c.batch.charge += excess
+	c.chargeLong(size - reserved)
+}
+
+func (c *conn) chargeLong(bytes int) {
+	if bytes > shortReplyBytes {
+		c.account.charge(bytes)
+		c.batch.charge += bytes
 	}
 }
 
@@ -232,6 +249,7 @@ func (c *conn) commit() error {
 	if err := c.launch(c.ctx); err != nil {
 		return err
 	}
+	c.chargeLong(b.own.Size())
 	before, ownSent := c.produced(), 0
 	for places := b.places; len(places) > 0; {
 		r, count := places[0].run, 1

@@ -180,6 +180,9 @@ func TestThreeShards(t *testing.T) {
 			multi => +OK
 			exec => []
 			multi => +OK
+			hello 3 => -ERR HELLO cannot change the protocol inside MULTI
+			discard => +OK
+			multi => +OK
 			ping => +QUEUED
 			set $0 $3 => +QUEUED
 			multi => -ERR MULTI calls can not be nested

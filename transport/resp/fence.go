@@ -9,20 +9,26 @@ import (
 	"braid/cluster"
 )
 
+// Nothing marks the end of a pipeline, so a fence falls after a silence. A client
+// that is never silent gets through at its first pause after a longer time.
 const (
-	// fenceQuietTime of silence is taken as the end of a pipeline.
 	fenceQuietTime = 2 * time.Millisecond
-	// fenceTime is when a client that is never silent gets through again, at its next pause between commands.
-	fenceTime = 250 * time.Millisecond
+	fenceTime      = 250 * time.Millisecond
 
-	everyShard cluster.ShardID = 0
+	// Clients write a long pipeline in pieces of bulkBytes or more, and may be slow between two of them.
+	bulkBytes          = 4000
+	bulkFenceQuietTime = 100 * time.Millisecond
+	bulkFenceTime      = 2 * time.Second
 )
+
+const everyShard cluster.ShardID = 0
 
 // fence refuses the commands that a client sent before it could know that an
 // earlier one had failed. Otherwise they would take effect ahead of its retry.
 type fence struct {
 	causes map[cluster.ShardID]error
 	raised time.Time
+	bulk   bool
 }
 
 func (f *fence) up() bool { return f.causes != nil }
@@ -56,10 +62,15 @@ func (c *conn) raiseFence(shard cluster.ShardID, cause error) {
 // there is none. The failure is sent only afterwards, so that a client that waits
 // for its replies never meets the fence with a new command.
 func (c *conn) fillBehindFence() (arrived bool, err error) {
-	between := len(c.in.unparsed()) == 0
-	if !between || time.Since(c.fence.raised) < fenceTime || c.hasInput() {
-		for err = c.receive(fenceQuietTime); errors.Is(err, os.ErrDeadlineExceeded) && c.hasInput(); {
-			err = c.receive(fenceQuietTime)
+	f, between := &c.fence, len(c.in.unparsed()) == 0
+	quiet, longest := fenceQuietTime, fenceTime
+	if f.bulk = f.bulk || c.in.arrived >= bulkBytes; f.bulk {
+		quiet, longest = bulkFenceQuietTime, bulkFenceTime
+	}
+	// A client with a backlog of replies is not reading them, so it may not have seen the failure.
+	if !between || time.Since(f.raised) < longest || c.out.writing.Load() || c.hasInput() {
+		for err = c.receive(quiet); errors.Is(err, os.ErrDeadlineExceeded) && c.hasInput(); {
+			err = c.receive(quiet)
 		}
 		if !errors.Is(err, os.ErrDeadlineExceeded) {
 			return err == nil, err

@@ -27,6 +27,7 @@ type input struct {
 	buf      []byte
 	start    int
 	consumed int64 // bytes parsed since the connection opened
+	arrived  int   // bytes that came together last time
 	timed    bool  // the socket has a read deadline
 	idle     [idleInputBytes]byte
 }
@@ -81,7 +82,7 @@ func (c *conn) fill() error {
 	if err := c.flush(); err != nil {
 		return err
 	}
-	if until := c.server.drainUntil.Load(); until != nil && time.Now().After(*until) {
+	if until := c.server.drainUntil.Load(); until != nil && time.Now().After(*until) && !c.hasInput() {
 		return errHangUp
 	}
 	for {
@@ -113,12 +114,13 @@ func (c *conn) receive(timeout time.Duration) error {
 		c.activity.expecting.Store(true)
 		defer c.activity.expecting.Store(false)
 	}
-	for {
+	for before := len(in.buf); ; {
 		n, err := c.read(in.buf[len(in.buf):cap(in.buf)], timeout)
 		if n == 0 {
 			return err
 		}
 		in.buf = in.buf[:len(in.buf)+n]
+		in.arrived = len(in.buf) - before
 		// A full buffer suggests a pipeline, and all of it should share one commit.
 		larger := min(4*cap(in.buf), maxBatchInputBytes)
 		if len(in.buf) < cap(in.buf) || larger <= cap(in.buf) || !c.authenticated || !c.account.try(inputCharge(larger), large) {

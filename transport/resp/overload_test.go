@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -106,6 +107,20 @@ func TestOverload(t *testing.T) {
 				} else {
 					c.expect(value, value)
 				}
+			}
+		}
+	})
+
+	t.Run("reads that share a log entry with writes are bounded", func(t *testing.T) {
+		n := base.another(t, Config{BufferBytes: testBudgetBytes}, endless)
+		peak := watchPeak(t, n)
+		for _, commands := range [][]string{{"incr n", "get large"}, {"getex large"}, {"multi", "incr n", "get large", "exec"}} {
+			const count = 200
+			c := dial(t, n.proxyAddr)
+			c.send(slices.Repeat(commands, count)...)
+			c.expect(slices.Repeat([]string{"..."}, count*len(commands))...)
+			if peak() > testBudgetBytes {
+				t.Fatalf("%v: %d bytes were charged", commands, peak())
 			}
 		}
 	})

@@ -112,7 +112,11 @@ func (c *conn) enqueue(command *engine.Command, args [][]byte) error {
 }
 
 // checkMember refuses a command whose own keys are apart or elsewhere, as Redis Cluster does before EXEC.
+// It also refuses a change of protocol, since the shard writes all of EXEC's reply in one.
 func (c *conn) checkMember(command *engine.Command, args [][]byte) error {
+	if command.Name == "hello" && len(args) > 1 && (c.proto == reply.RESP2 && is(args[1], "3") || c.proto == reply.RESP3 && is(args[1], "2")) {
+		return replyError("ERR HELLO cannot change the protocol inside MULTI")
+	}
 	if c.keys = command.Keys(c.keys[:0], args); len(c.keys) == 0 {
 		return nil
 	}
@@ -237,7 +241,11 @@ func (c *conn) exec([][]byte) error {
 		}
 		return c.splice(t.members, nil)
 	case !mixed && (len(c.keys) > 0 || c.isProxy()):
-		return c.submit(command, packed, shard.ID, slot)
+		err := c.submit(command, packed, shard.ID, slot)
+		for _, m := range t.members {
+			c.batch.noteRead(m.command, m.args)
+		}
+		return err
 	}
 	reach := c.reach
 	if len(c.keys) == 0 {
