@@ -42,10 +42,12 @@ func createBolt(path string) (*boltFile, error) {
 		})
 		return err
 	})
-	if errors.Is(err, bbolt.ErrTimeout) {
+	switch {
+	case errors.Is(err, bbolt.ErrTimeout):
 		return nil, fmt.Errorf("%s is in use by another process", path)
-	}
-	if err != nil {
+	case errors.Is(err, bbolt.ErrIncompatibleValue):
+		return nil, damaged(path, bbolt.ErrIncompatibleValue)
+	case err != nil:
 		return nil, err
 	}
 	return f, nil
@@ -95,6 +97,9 @@ func (f *boltFile) size() int64 {
 func (f *boltFile) close() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if errors.Is(f.failure, ErrDamaged) {
+		return nil // the panic may have left bbolt locked
+	}
 	f.failure = ErrStopped
 	return f.store.Close()
 }

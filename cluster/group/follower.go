@@ -73,8 +73,9 @@ func (f *follower) change(edit func(*progress)) {
 
 func (p progress) present() bool { return !p.down && time.Since(p.contact) < presenceTime }
 
-func (p progress) caughtUp(commit uint64) bool {
-	return p.present() && p.match > 0 && (p.match >= commit || time.Since(p.caughtUpAt) < presenceTime)
+func (f *follower) caughtUp() bool {
+	p := f.read()
+	return p.present() && (p.match >= max(f.tenure.committed(), f.tenure.opening) || time.Since(p.caughtUpAt) < presenceTime)
 }
 
 // call notes what the reply says of the follower.
@@ -96,7 +97,7 @@ func (f *follower) call(r *request, timeout time.Duration) (reply, error) {
 	}
 	if r.kind == kindAppend && answer.ok {
 		f.match = max(f.match, r.at.Index+uint64(len(r.entries)))
-		if f.match >= r.commit {
+		if r.commit > 0 && f.match >= r.commit {
 			f.caughtUpAt, f.installIndex, f.checkpointBytes = sent, 0, 0
 		}
 	}
@@ -147,7 +148,7 @@ func (f *follower) awaitRetry() bool {
 
 // append may shorten args.Entries, which Raft reads again to learn what was stored.
 func (f *follower) append(args *raft.AppendEntriesRequest) (reply, error) {
-	r := request{kind: kindAppend, term: args.Term, at: position{args.PrevLogEntry, args.PrevLogTerm}, commit: args.LeaderCommitIndex}
+	r := request{kind: kindAppend, term: args.Term, at: position{args.PrevLogEntry, args.PrevLogTerm}}
 	if len(args.Entries) == 0 && f.idle(r.at.Index) {
 		return reply{ok: true, term: r.term, last: r.at}, nil
 	}
@@ -163,7 +164,8 @@ func (f *follower) append(args *raft.AppendEntriesRequest) (reply, error) {
 			}
 			size += len(entry.Data)
 		}
-		r.entries = args.Entries
+		// Read afresh: after a wait, a follower would take the old index for having caught up.
+		r.entries, r.commit = args.Entries, f.tenure.committed()
 		answer, err := f.call(&r, 0)
 		for _, entry := range args.Entries {
 			entry.Data = nil // Raft keeps the request, and the wait below may be long

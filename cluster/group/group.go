@@ -244,8 +244,8 @@ func (g *Group) reached() uint64 { return g.log.skipMarkers(g.applied.Load(), g.
 // Stats never waits for a write.
 func (g *Group) Stats() Stats {
 	snap, commit := g.log.snapshot(), g.commitIndex()
-	if g.tenure.Load() != nil {
-		g.catchUpIndex.CompareAndSwap(0, commit)
+	if t := g.tenure.Load(); t != nil {
+		g.catchUpIndex.CompareAndSwap(0, t.committed())
 	}
 	target := g.catchUpIndex.Load()
 	return Stats{

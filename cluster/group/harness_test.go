@@ -2,7 +2,8 @@ package group
 
 import (
 	"context"
-	"fmt"
+	"errors"
+	"flag"
 	"io"
 	"log/slog"
 	"net"
@@ -16,11 +17,20 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
+	"github.com/hashicorp/raft"
 
 	"braid/transport/peer"
 )
 
 const patience = 20 * time.Second
+
+// TestMain runs more tests at once than there are cores, since they mostly wait.
+func TestMain(m *testing.M) {
+	if err := flag.Set("test.parallel", "8"); err != nil {
+		panic(err)
+	}
+	os.Exit(m.Run())
+}
 
 func eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
@@ -446,4 +456,109 @@ func (n *node) failure() error {
 	}
 }
 
-func (n *node) String() string { return fmt.Sprint(n.self) }
+// load proposes to whichever node leads, until stop, which returns the commands that were acknowledged.
+type load struct {
+	quit    atomic.Bool
+	running sync.WaitGroup
+
+	mu             sync.Mutex
+	acked, refused []uint64
+}
+
+func (r *rig) startLoad(clients, size int, gap time.Duration, nodes ...*node) *load {
+	l := &load{}
+	r.t.Cleanup(func() { l.quit.Store(true) })
+	for _, n := range nodes {
+		g := n.Group
+		for range clients {
+			l.running.Go(func() {
+				for ; !l.quit.Load(); time.Sleep(gap) {
+					data := command(size)
+					err := g.Propose(data)
+					l.mu.Lock()
+					if err == nil {
+						l.acked = append(l.acked, order.Uint64(data))
+					} else if !errors.Is(err, ErrOutcomeUnknown) {
+						l.refused = append(l.refused, order.Uint64(data))
+					}
+					l.mu.Unlock()
+					if err != nil {
+						time.Sleep(10 * time.Millisecond)
+					}
+				}
+			})
+		}
+	}
+	return l
+}
+
+func (l *load) count() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.acked)
+}
+
+func (l *load) advance(t testing.TB, count int) {
+	t.Helper()
+	target := l.count() + count
+	eventually(t, "writes go on", func() bool { return l.count() >= target })
+}
+
+// check stops the load, and requires every acknowledged command once and no refused one.
+func (l *load) check(r *rig) {
+	r.t.Helper()
+	l.quit.Store(true)
+	var over atomic.Bool
+	go func() {
+		l.running.Wait()
+		over.Store(true)
+	}()
+	eventually(r.t, "every client is answered", over.Load)
+	applied := map[uint64]int{}
+	for _, serial := range r.settle().Serials {
+		applied[serial]++
+	}
+	for want, serials := range [][]uint64{l.refused, l.acked} {
+		for _, serial := range serials {
+			if applied[serial] != want {
+				r.t.Fatalf("command %d was applied %d times, not %d", serial, applied[serial], want)
+			}
+		}
+	}
+}
+
+// puppet speaks in the name of a node whose replica has stopped.
+type puppet struct {
+	t    testing.TB
+	link *link
+}
+
+func (n *node) puppet(to *node) puppet {
+	n.Stop()
+	return puppet{n.rig.t, n.newLink(to.self)}
+}
+
+func (p puppet) send(r request) reply {
+	p.t.Helper()
+	answer, err := p.link.call(context.Background(), &r, patience)
+	must(p.t, err)
+	return answer
+}
+
+// commands returns count new entries of a term, to follow after.
+func commands(after position, term uint64, count int) (entries []*raft.Log) {
+	for i := range uint64(count) {
+		entries = append(entries, &raft.Log{Index: after.Index + 1 + i, Term: term, Type: raft.LogCommand, Data: command(0)})
+	}
+	return entries
+}
+
+// stable requires that the leader keeps its term for a while.
+func (r *rig) stable(leader *node, d time.Duration) {
+	r.t.Helper()
+	before := leader.State()
+	time.Sleep(d)
+	if after := leader.State(); after != before || !after.Leading {
+		r.t.Fatalf("the leader went from %+v to %+v", before, after)
+	}
+}

@@ -38,14 +38,14 @@ func (h *Host) Start(config Config) (*Group, error) {
 		return nil, err
 	}
 	if err = g.start(); err == nil {
+		g.running.Go(g.watch)
+		g.running.Go(g.maintain)
 		err = h.register(g)
 	}
 	if err != nil {
 		g.Stop()
 		return nil, err
 	}
-	g.running.Go(g.watch)
-	g.running.Go(g.maintain)
 	return g, nil
 }
 

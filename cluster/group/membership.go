@@ -27,7 +27,7 @@ func (g *Group) reconfigured() {
 
 // Members returns the latest configuration. It never waits for the disk.
 func (g *Group) Members() []Replica {
-	t, commit := g.tenure.Load(), g.commitIndex()
+	t := g.tenure.Load()
 	var replicas []Replica
 	for _, s := range g.log.latest().Seats {
 		r := Replica{Member: s.Member, Voter: s.Voter}
@@ -38,7 +38,7 @@ func (g *Group) Members() []Replica {
 		default:
 			if f := t.follower(s.Member); f != nil {
 				p := f.read()
-				r.MatchIndex, r.CaughtUp, r.LastContact, r.ClockOffset = p.match, p.caughtUp(commit), p.contact, p.clockOffset
+				r.MatchIndex, r.CaughtUp, r.LastContact, r.ClockOffset = p.match, f.caughtUp(), p.contact, p.clockOffset
 			}
 		}
 		replicas = append(replicas, r)
@@ -56,7 +56,7 @@ func (g *Group) AddLearner(m Member) error {
 // Promote gives a vote to a learner that has caught up.
 func (g *Group) Promote(m Member) error {
 	return g.changeMembers(func(t *tenure, c configuration) (raft.Future, error) {
-		if f := t.follower(m); !c.isVoter(m) && (f == nil || !f.read().caughtUp(g.commitIndex())) {
+		if f := t.follower(m); !c.isVoter(m) && (f == nil || !f.caughtUp()) {
 			return nil, fmt.Errorf("%s is not a learner that has caught up", m)
 		}
 		return t.instance.raft.AddVoter(m.serverID(), m.address(), c.Index, changeTimeout), nil
@@ -95,7 +95,7 @@ func (g *Group) Transfer(to Member) error {
 		return g.notLeading()
 	}
 	f := t.follower(to)
-	if f == nil || !g.log.latest().isVoter(to) || !f.read().caughtUp(g.commitIndex()) {
+	if f == nil || !g.log.latest().isVoter(to) || !f.caughtUp() {
 		return fmt.Errorf("%s is not another voter that has caught up", to)
 	}
 	if !t.handingOver.CompareAndSwap(false, true) {
@@ -113,7 +113,7 @@ func (g *Group) Transfer(to Member) error {
 	var state State
 	await(g.ctx, raftTimeout, func() bool {
 		state = g.State()
-		return state.Term > t.term && state.Leader != Member{} || err != nil && state.Term == t.term
+		return state.Term > t.term && state.Leader != Member{} || err != nil && state.Leading
 	})
 	if state.Leader != to {
 		return fmt.Errorf("%s did not take over", to)

@@ -11,6 +11,7 @@ import (
 type tenure struct {
 	instance *instance
 	term     uint64
+	opening  uint64 // the index of its first entry
 	began    time.Time
 	ctx      context.Context
 	cancel   context.CancelFunc
@@ -24,10 +25,22 @@ type tenure struct {
 }
 
 func (in *instance) newTenure() *tenure {
-	t := &tenure{instance: in, term: in.raft.CurrentTerm(), began: time.Now(), followers: map[Member]*follower{}}
+	t := &tenure{
+		instance: in, term: in.raft.CurrentTerm(), opening: in.group.log.lastPosition().Index + 1,
+		began: time.Now(), followers: map[Member]*follower{},
+	}
 	t.ctx, t.cancel = context.WithCancel(in.ctx)
 	t.reconfigure()
 	return t
+}
+
+// committed returns the commit index, or 0 while that may be short of an earlier
+// leader's. The tenure is checked last, since afterwards the index is another's.
+func (t *tenure) committed() uint64 {
+	if commit := t.instance.raft.CommitIndex(); commit >= t.opening && t.ctx.Err() == nil {
+		return commit
+	}
+	return 0
 }
 
 // reconfigure keeps one follower for every other member.
