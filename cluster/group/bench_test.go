@@ -3,7 +3,9 @@ package group
 import (
 	"context"
 	"fmt"
+	"slices"
 	"testing"
+	"time"
 )
 
 // BenchmarkPropose is the latency of one client, with three replicas on the real disk.
@@ -14,9 +16,14 @@ func BenchmarkPropose(b *testing.B) {
 			data := command(size)
 			b.SetBytes(int64(size))
 			b.ReportAllocs()
+			var took []time.Duration
 			for b.Loop() {
+				began := time.Now()
 				must(b, leader.Propose(data))
+				took = append(took, time.Since(began))
 			}
+			slices.Sort(took)
+			b.ReportMetric(float64(took[len(took)/2].Nanoseconds()), "median-ns")
 		})
 	}
 }

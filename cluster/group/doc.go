@@ -7,6 +7,7 @@
 //     entries, hold no data, and a failed read cannot make it panic.
 //   - Heartbeats and read confirmations are answered outside its loop, which
 //     waits for the disk (inbound.go, confirm.go).
+//   - The leader sends new entries while it syncs them itself (early.go).
 //   - Followers that agree that their leader is lost elect the one with the best
 //     log at once (watch.go). Raft's own timers are the backstop.
 //   - A snapshot is a record that the machine has synced (snapshot.go). A

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -30,6 +31,8 @@ type follower struct {
 	wakeAppender  chan struct{}
 	wakeHeartbeat chan struct{}
 	confirming    chan struct{} // holds a token while a confirmation is under way
+
+	early atomic.Pointer[earlyAppend]
 
 	mu sync.Mutex
 	progress
@@ -151,6 +154,9 @@ func (f *follower) append(args *raft.AppendEntriesRequest) (reply, error) {
 	r := request{kind: kindAppend, term: args.Term, at: position{args.PrevLogEntry, args.PrevLogTerm}}
 	if len(args.Entries) == 0 && f.idle(r.at.Index) {
 		return reply{ok: true, term: r.term, last: r.at}, nil
+	}
+	if answer, ok := f.collectEarly(args); ok {
+		return answer, nil
 	}
 	for {
 		size := 0

@@ -247,6 +247,13 @@ func TestHungMachineCostsTheLead(t *testing.T) {
 	old.machine.gate.shut()
 	go func() { _ = old.Propose(command(0)) }()
 	r.leader(r.others(old)...)
+	// It would win a tie, and fall silent again.
+	r.isolate(old)
+	eventually(t, "it knows no leader", func() bool { return old.State().Leader == Member{} })
+	time.Sleep(2 * electionTime)
+	if old.status(true).leaderless {
+		t.Fatal("it offers to stand")
+	}
 }
 
 func TestStopAnswersEveryProposal(t *testing.T) {

@@ -237,3 +237,22 @@ func TestIsolatedLeaderChangesNothing(t *testing.T) {
 		t.Fatalf("%d members after the change was overruled", got)
 	}
 }
+
+func TestEntrySentEarlyIsNotAcknowledgedBeforeTheLeaderHasSynced(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 2, func(r *rig) { r.tuning.writeStall = patience })
+	r.settle()
+	leader := r.leader()
+	leader.propose(1, 0)
+	follower, last := r.others(leader)[0], leader.Stats().LastIndex
+	leader.logGate.shut()
+	result := make(chan error, 1)
+	go func() { result <- leader.Propose(command(0)) }()
+	eventually(t, "the follower has it", func() bool { return follower.Stats().LastIndex > last })
+	time.Sleep(5 * commitDelay)
+	if len(result) > 0 || leader.commitIndex() > last || follower.commitIndex() > last {
+		t.Fatal("it committed on one disk of two")
+	}
+	leader.logGate.open()
+	must(t, <-result)
+}

@@ -44,13 +44,17 @@ func (l raftLog) StoreLogs(entries []*raft.Log) error {
 	for _, entry := range entries {
 		size += len(entry.Data)
 	}
+	t := l.tenure.Load()
+	if t != nil && size <= maxAppendBytes && len(entries) <= maxAppendEntries {
+		t.sendEarly(entries)
+	}
 	if err := l.write(size, func() error { return l.log.append(entries) }); err != nil {
 		return err
 	}
 	if slices.ContainsFunc(entries, func(e *raft.Log) bool { return e.Type == raft.LogConfiguration }) {
 		l.reconfigured()
 	}
-	if t := l.tenure.Load(); t != nil {
+	if t != nil {
 		t.wakeAppenders()
 	}
 	return nil

@@ -51,11 +51,11 @@ func (g *Group) suspect(m Member) {
 	}
 }
 
-// leaderless is called under g.mu. A replica that waits for its disk or is
-// installing a checkpoint could neither vote nor stand.
+// leaderless is called under g.mu. A replica that waits for its disk or its
+// machine, or is installing a checkpoint, is no help in an election.
 func (g *Group) leaderless() bool {
 	return g.published.Leader == Member{} && time.Since(g.votedAt) > electionTime &&
-		!g.writing.running() && g.instance.Load().ctx.Err() == nil
+		!g.writing.running() && !g.stalled() && g.instance.Load().ctx.Err() == nil
 }
 
 type opinion struct {
