@@ -71,7 +71,8 @@ func wantDamage(t *testing.T, what string, err error, name string) {
 	}
 }
 
-// Power fails before every write and sync of a run that goes through Sync, Checkpoint and Restore.
+// Power fails before every write and sync of a run that goes through Sync,
+// Checkpoint, Restore and an entry that is too large for memory.
 func TestPowerLossAtEveryStep(t *testing.T) {
 	type crash struct {
 		disk   *vfs.MemFS
@@ -91,11 +92,11 @@ func TestPowerLossAtEveryStep(t *testing.T) {
 			crashes = append(crashes, crash{disk.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: len(crashes) % 2 * 50, RNG: random}), index})
 		}
 		return nil
-	})), roomyBytes)
-	digests := map[uint64]uint64{}
+	})), 16<<10)
+	indexOf := map[uint64]uint64{} // by digest
 	write := func() {
 		h.doArgs(append(words(fmt.Sprint("SET k", h.AppliedIndex())), noise(int(h.AppliedIndex()), 20<<10)), 0)
-		digests[h.AppliedIndex()] = h.digest()
+		indexOf[h.digest()] = h.AppliedIndex()
 	}
 	persist := func(step func() error) {
 		write()
@@ -108,6 +109,17 @@ func TestPowerLossAtEveryStep(t *testing.T) {
 	persist(h.Sync)
 	synced.Store(checkpointed)
 	h.check(h.Restore("checkpoint"))
+	var parted bool
+	h.check(h.Apply(h.AppliedIndex()+1, h.nowMs, func(s *Step) {
+		for i := range 10 {
+			s.Run(words(fmt.Sprint("COPY k1 copy", i)), new(reply.Writer), 0)
+		}
+		parted = s.call.store.Partial()
+		h.check(s.call.store.Flush()) // as Pebble may at any time
+	}))
+	if indexOf[h.digest()] = h.AppliedIndex(); !parted {
+		t.Error("the large entry was held in memory")
+	}
 	persist(h.Close)
 	synced.Store(0)
 
@@ -119,12 +131,12 @@ func TestPowerLossAtEveryStep(t *testing.T) {
 	for i, c := range crashes {
 		after := &harness{t: t, options: Options{Dir: "state", FS: c.disk, Memory: h.options.Memory}}
 		after.open()
-		if index := after.AppliedIndex(); index < c.synced || after.digest() != digests[index] {
+		if index := after.AppliedIndex(); index < c.synced || indexOf[after.digest()] != index {
 			t.Errorf("crash %d: recovered index %d, with %d synced, or its content is wrong", i, index, c.synced)
 		}
 		if c.synced >= checkpointed {
 			after.check(after.Restore("checkpoint"))
-			if after.digest() != digests[checkpointed] {
+			if indexOf[after.digest()] != checkpointed {
 				t.Errorf("crash %d: the checkpoint changed", i)
 			}
 		}
@@ -350,16 +362,24 @@ func (h *harness) fileBytes() (total int64) {
 }
 
 func TestAnIdleEngineReturnsDeletedSpace(t *testing.T) {
-	for _, line := range []string{"DEL large", "FLUSHALL"} {
-		t.Run(line, func(t *testing.T) {
+	for name, empty := range map[string]func(*harness){
+		"DEL":      func(h *harness) { h.do("DEL large") },
+		"FLUSHALL": func(h *harness) { h.do("FLUSHALL") },
+		"expiry":   func(h *harness) { h.advance(2000) },
+	} {
+		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			h := newHarness(t)
-			h.doArgs(append(words("SET large"), noise(1, 8<<20)), 0)
+			if name == "expiry" {
+				h.pump(5000, func(i int) [][]byte { return append(words(fmt.Sprint("SETEX k", i, " 1")), noise(i, 1700)) })
+			} else {
+				h.doArgs(append(words("SET large"), noise(1, 8<<20)), 0)
+			}
 			h.check(h.Sync())
 			if reported := h.Stats().DiskBytes; min(reported, h.fileBytes()) < 8<<20 {
 				t.Fatalf("%d bytes reported, %d on disk", reported, h.fileBytes())
 			}
-			h.do(line)
+			empty(h)
 			h.awaitDiskBelow(1<<20, time.Minute)
 		})
 	}

@@ -134,11 +134,14 @@ func (e *Engine) runStep(nowMs int64, inView bool, run func(*Step)) {
 // Apply runs the commands of one log entry. After an error the engine is dead.
 func (e *Engine) Apply(index uint64, nowMs int64, run func(*Step)) error {
 	return e.locked(func(k *keyspace) {
+		if k.needsWriteBack() { // reads can save the cache, too
+			k.writeBack()
+		}
 		e.runStep(nowMs, false, run)
 		k.appliedIndex = index
 		if k.needsWriteBack() {
 			k.writeBack()
-		} else if _, _, ranges := k.store.Pending(); ranges > 0 && e.reclaim == nil {
+		} else if k.store.HoldsSpace() && e.reclaim == nil {
 			e.reclaim = time.AfterFunc(reclaimDelay, e.writeBackDeletions)
 		}
 		e.publish()
@@ -149,7 +152,7 @@ func (e *Engine) writeBackDeletions() {
 	// OnFailure hears of any error.
 	_ = e.locked(func(k *keyspace) {
 		e.reclaim = nil
-		if _, _, ranges := k.store.Pending(); ranges > 0 {
+		if k.store.HoldsSpace() {
 			k.writeBack()
 		}
 	})

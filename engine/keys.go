@@ -174,17 +174,3 @@ func memoryUsage(c *call) error {
 	c.w.Int(int64(keyPrefixBytes+len(o.name)+len(c.scratch)) + o.value.recordBytes())
 	return nil
 }
-
-func memoryHelp(c *call) error {
-	lines := []string{
-		"MEMORY USAGE <key> [SAMPLES <count>]",
-		"    The bytes that the key takes in storage, before compression.",
-		"MEMORY HELP",
-		"    This text.",
-	}
-	c.w.Array(len(lines))
-	for _, line := range lines {
-		c.w.Simple(line)
-	}
-	return nil
-}

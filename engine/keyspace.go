@@ -94,8 +94,17 @@ const (
 
 func (k *keyspace) needsWriteBack() bool {
 	bytes, points, ranges := k.store.Pending()
-	return bytes > min(maxPendingBytes, k.budgetBytes/4) || points > maxPendingRecords || ranges > maxPendingRanges ||
+	return k.store.Partial() || bytes > min(maxPendingBytes, k.budgetBytes/4) || points > maxPendingRecords || ranges > maxPendingRanges ||
 		k.dirtyBytes > k.budgetBytes*3/4 || len(k.dirty) > maxDirtyItems
+}
+
+// makeRoom runs between the commands of a log entry. An entry is small, but what
+// it writes need not be: think of a pipeline of COPY commands.
+func (k *keyspace) makeRoom() {
+	const maxEntryBytes, recordOverheadBytes = 32 << 20, 100
+	if bytes, points, _ := k.store.Pending(); bytes+points*recordOverheadBytes > min(maxEntryBytes, 16*k.budgetBytes) {
+		must(k.store.CommitPart())
+	}
 }
 
 // evictNewcomers saves and drops the new objects that have not been used again.

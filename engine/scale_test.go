@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"testing"
 	"time"
+
+	"braid/engine/reply"
 )
 
 // scaled is n, or a twentieth of it under -short.
@@ -96,4 +98,29 @@ func TestScaleTenGigabytesOfEntries(t *testing.T) {
 	})
 	h.advance(1)
 	h.wantSpaceBack(peakBytes)
+}
+
+func TestScaleCappedStreamsLevelOff(t *testing.T) {
+	h := diskHarness(t)
+	for range 5 {
+		h.load(scaled(4_000_000), "XADD orders:@ MAXLEN 10000 * data VALUE", inOrder)
+		h.wantWithinBudget()
+		if size := h.fileBytes(); size > 1<<30 {
+			t.Errorf("%d MiB on disk for 30 MiB of entries", size>>20)
+		}
+	}
+	h.t.Log("space returned after", h.awaitDiskBelow(128<<20, 3*time.Minute))
+}
+
+func TestScaleAnEntryThatWritesFarMoreThanItHolds(t *testing.T) {
+	h, copies := diskHarness(t), max(scaled(40), 8)
+	h.doArgs(append(words("SET source"), noise(1, 40<<20)), 0)
+	h.check(h.Apply(h.AppliedIndex()+1, h.nowMs, func(s *Step) {
+		for i := range copies {
+			s.Run(words("COPY source copy"+strconv.Itoa(i)), new(reply.Writer), 0)
+		}
+		h.wantWithinBudget()
+	}))
+	h.reopen()
+	h.want("DBSIZE", strconv.Itoa(copies+1))
 }

@@ -116,6 +116,9 @@ func (s *Step) Signalled() (keys [][]byte, all bool) { return s.call.signalled, 
 func (s *Step) Wait() Wait { return s.call.wait }
 
 func (c *call) run(resolve func([][]byte) (*Command, error), args [][]byte) Outcome {
+	if !c.readOnly {
+		c.makeRoom()
+	}
 	start := c.w.Mark()
 	command, err := resolve(args)
 	if err == nil {

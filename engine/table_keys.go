@@ -72,14 +72,10 @@ var keyCommands = append(grouped("generic",
 	keyed("DBSIZE", 1, 0, ReadOnly|Fast|WholeShard, countKeys, "Counts the keys.").tipped(tipAllShards, tipSum),
 	keyed("FLUSHALL [ASYNC | SYNC]", -1, 0, Write|WholeShard, flushKeys, "Deletes every key.").tipped(tipAllShards, tipAllOK).differing(flushDiffers),
 	keyed("FLUSHDB [ASYNC | SYNC]", -1, 0, Write|WholeShard, flushKeys, "The same as FLUSHALL.").tipped(tipAllShards, tipAllOK).differing(flushDiffers),
-	&Command{Name: "memory", Arity: -2, Summary: "Reports on the space that keys take.", Differs: "Has only USAGE and HELP.", Subcommands: []*Command{
-		{
-			Name: "memory|usage", Arity: -3, Flags: ReadOnly, FirstKey: 2, LastKey: 2, KeyStep: 1, run: memoryUsage,
-			Syntax: "key [SAMPLES count]", Summary: "Estimates the bytes that a key takes.",
-			Differs: "Gives the stored size before compression, wherever the key is. It needs no samples.",
-		},
-		{Name: "memory|help", Arity: 2, Flags: Loading | Stale, run: memoryHelp, Summary: "Lists the subcommands.", Differs: "Has its own text."},
-	}},
+	container("memory", "Reports on the space that keys take.",
+		subcommand("USAGE key [SAMPLES count]", -3, ReadOnly, memoryUsage, "Estimates the bytes that a key takes.").
+			differing("Gives the stored size before compression, wherever the key is. It needs no samples."),
+	).differing("Has only USAGE and HELP."),
 )...)
 
 const (

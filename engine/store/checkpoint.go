@@ -19,8 +19,58 @@ const (
 // Checkpoint makes a durable copy of everything flushed so far in the new directory dir, by hard links.
 func (s *Store) Checkpoint(dir string) error {
 	return s.use(func() error {
+		if err := s.awaitWhole(); err != nil {
+			return err
+		}
+		defer func() { <-s.whole }()
 		return s.await(func() error { return s.db.Checkpoint(dir) })
 	})
+}
+
+func (s *Store) awaitWhole() error {
+	select {
+	case s.whole <- struct{}{}:
+		return nil
+	case <-s.failed:
+		return s.failure
+	}
+}
+
+// CommitPart is Commit for changes that outgrow memory before they are whole. Until
+// the next Commit, a crash goes back to the previous one, by way of a staged restore.
+func (s *Store) CommitPart() error {
+	if !s.partial {
+		disk, staging := s.options.FS, s.options.Dir+stagingSuffix
+		if err := s.awaitWhole(); err != nil {
+			return err
+		}
+		s.partial = true
+		err := s.await(func() error { return errors.Join(s.db.Flush(), disk.RemoveAll(staging), s.db.Checkpoint(staging)) })
+		if err == nil {
+			err = renameDurably(disk, staging, s.options.Dir+readySuffix)
+		}
+		if err != nil {
+			return s.fail(err)
+		}
+	}
+	return s.commit()
+}
+
+// Partial reports whether a CommitPart awaits its Commit.
+func (s *Store) Partial() bool { return s.partial }
+
+// finishParts makes the whole change durable and calls the restore off.
+func (s *Store) finishParts() error {
+	disk, staging := s.options.FS, s.options.Dir+stagingSuffix
+	if err := s.await(s.db.Flush); err != nil {
+		return err
+	}
+	if err := renameDurably(disk, s.options.Dir+readySuffix, staging); err != nil {
+		return err
+	}
+	s.partial = false
+	<-s.whole
+	return disk.RemoveAll(staging)
 }
 
 // Stage arranges that the next Open of o.Dir finds the content of checkpoint,
@@ -47,6 +97,10 @@ func Stage(o Options, checkpoint string) error {
 		return err
 	}
 	if err := syncDir(disk, staging); err != nil {
+		return err
+	}
+	// A store that failed in the middle of a change has left one there.
+	if err := disk.RemoveAll(ready); err != nil {
 		return err
 	}
 	return renameDurably(disk, staging, ready)

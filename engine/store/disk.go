@@ -1,11 +1,14 @@
 package store
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"path"
 	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -29,7 +32,9 @@ func (d strictFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File,
 	if err != nil {
 		return nil, err
 	}
-	return &strictFile{f, name, d.store}, nil
+	buffer := writeBuffers.Get().(*bufio.Writer)
+	buffer.Reset(f)
+	return &strictFile{f, buffer, name, d.store}, nil
 }
 
 func (d strictFS) Open(name string, options ...vfs.OpenOption) (vfs.File, error) {
@@ -85,30 +90,51 @@ func readFailure(name string, err error) error {
 // kernel may have dropped the pages, or would panic if it is a blob file.
 type strictFile struct {
 	vfs.File
-	name  string
-	store *Store
+	buffer *bufio.Writer
+	name   string
+	store  *Store
 }
 
-func (f *strictFile) check(err error) error {
+// Pebble writes a block at a time, and the kernel takes large writes at a much lower cost per byte.
+var writeBuffers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 256<<10) }}
+
+func (f *strictFile) check(err error) {
 	if err != nil {
 		f.store.halt(fmt.Errorf("writing %s: %w", f.name, err))
 	}
+}
+
+func (f *strictFile) flushThen(next func() error) error {
+	f.check(f.buffer.Flush())
+	f.check(next())
 	return nil
 }
 
 func (f *strictFile) Write(b []byte) (int, error) {
-	n, err := f.File.Write(b)
-	return n, f.check(err)
+	n, err := f.buffer.Write(b)
+	f.check(err)
+	return n, nil
 }
 
+// SyncTo only starts writing back, so it leaves the buffer alone and never claims a full sync.
 func (f *strictFile) SyncTo(length int64) (bool, error) {
-	full, err := f.File.SyncTo(length)
-	return full, f.check(err)
+	_, err := f.File.SyncTo(length)
+	f.check(err)
+	return false, nil
 }
 
-func (f *strictFile) Sync() error     { return f.check(f.File.Sync()) }
-func (f *strictFile) SyncData() error { return f.check(f.File.SyncData()) }
-func (f *strictFile) Close() error    { return f.check(f.File.Close()) }
+func (f *strictFile) Sync() error     { return f.flushThen(f.File.Sync) }
+func (f *strictFile) SyncData() error { return f.flushThen(f.File.SyncData) }
+
+func (f *strictFile) Close() error {
+	if f.buffer == nil {
+		return fs.ErrClosed
+	}
+	err := f.flushThen(f.File.Close)
+	writeBuffers.Put(f.buffer)
+	f.buffer = nil
+	return err
+}
 
 // unlockedFS lets Pebble read a directory without making a lock file there.
 type unlockedFS struct{ vfs.FS }

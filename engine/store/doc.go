@@ -4,11 +4,12 @@
 // Pebble's own write-ahead log is off, because the Raft log plays that part.
 // Pebble may flush after any batch, so a batch must never hold half of a log
 // entry. Changes therefore wait in the buffer, where reads and snapshots see
-// them, until the engine calls Commit between two entries.
+// them, until the engine calls Commit between two entries. The rare entry that
+// outgrows memory goes through CommitPart, behind a checkpoint to fall back on.
 //
 // The first failure, in the foreground or in one of Pebble's goroutines, is
 // final: every later call returns it.
 //
-// The caller serializes Set, Delete, DeleteRange, Commit, Snapshot and reads
-// through Store.Reader. All else may run beside those.
+// The caller serializes Set, Delete, DeleteRange, the commits, Snapshot and
+// reads through Store.Reader. All else may run beside those.
 package store

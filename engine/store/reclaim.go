@@ -7,11 +7,12 @@ import (
 )
 
 // Pebble compacts as data arrives, so what a quiet store deletes would keep its
-// disk space. A reclaimer compacts the span of the ranges that were deleted.
+// disk space. A reclaimer compacts the span of what was deleted.
 const (
-	reclaimPause = 5 * time.Second
+	minReclaimedKeys = 4 << 10
+	reclaimPause     = 5 * time.Second
 	// reclaimRestFactor keeps its share of the time small, however much lies within the span.
-	reclaimRestFactor = 30
+	reclaimRestFactor = 20
 	// blobRewriteAge spares the young files of a capped stream, whose entries will all be gone soon.
 	blobRewriteAge = 20 * time.Second
 )

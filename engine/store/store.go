@@ -58,6 +58,12 @@ type Store struct {
 	arena        []byte
 	pendingBytes int
 	batch        *pebble.Batch
+	// Since the reclaimer last heard of deleted keys:
+	deletions   int
+	deletedKeys span
+
+	partial bool
+	whole   chan struct{} // a lock, held while Pebble has part of a change, and around a checkpoint
 
 	inUse   sync.RWMutex // read-locked around work that may run beside Close
 	closed  bool
@@ -127,7 +133,7 @@ func checkFormat(o Options) (exists bool, err error) {
 }
 
 func open(o Options, readOnly bool) (*Store, error) {
-	s := &Store{options: o, filter: newFilter(o.FilterBytes), failed: make(chan struct{})}
+	s := &Store{options: o, filter: newFilter(o.FilterBytes), whole: make(chan struct{}, 1), failed: make(chan struct{})}
 	s.reclaimer.noted, s.reclaimer.stop = make(chan struct{}, 1), func() {}
 	options := s.pebbleOptions()
 	options.ReadOnly = readOnly

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -31,7 +32,10 @@ func (s *Store) Set(key, value []byte) {
 func (s *Store) SetCopy(key, value []byte) { s.Set(key, s.clone(value)) }
 
 // Delete removes key.
-func (s *Store) Delete(key []byte) { s.change(key, nil) }
+func (s *Store) Delete(key []byte) {
+	s.change(key, nil)
+	s.deletions++
+}
 
 func (s *Store) clone(b []byte) []byte {
 	if len(b) > maxArenaItemBytes {
@@ -119,8 +123,18 @@ func (s *Store) Pending() (bytes, points, ranges int) {
 	return s.pendingBytes, s.points.Len() + len(s.recent.list), s.ranges.Len()
 }
 
+// HoldsSpace reports whether enough deletions are pending that a Commit would free disk space.
+func (s *Store) HoldsSpace() bool { return s.ranges.Len() > 0 || s.deletions >= minReclaimedKeys }
+
 // Commit hands the pending changes to Pebble as one batch. A crash keeps all of them or none.
 func (s *Store) Commit() error {
+	if err := s.commit(); err != nil || !s.partial {
+		return err
+	}
+	return s.fail(s.finishParts())
+}
+
+func (s *Store) commit() error {
 	var deleted span
 	err := s.await(func() (err error) {
 		batch := s.batch
@@ -142,6 +156,9 @@ func (s *Store) Commit() error {
 	s.pending, s.pendingBytes = newPending(), 0
 	s.recent.reset()
 	s.filter.resetIfFull()
+	if s.deletions >= minReclaimedKeys {
+		deleted, s.deletedKeys, s.deletions = deleted.union(s.deletedKeys), span{}, 0
+	}
 	s.reclaimer.note(deleted)
 	return nil
 }
@@ -156,8 +173,10 @@ func (s *Store) addPoints(batch *pebble.Batch) (err error) {
 		return true
 	})
 	s.recent.list = changes // for reset to clear
+	var firstDeleted, lastDeleted string
 	for _, item := range keyOrder(changes) {
 		if c := changes[uint32(item)]; c.value == nil {
+			firstDeleted, lastDeleted = cmp.Or(firstDeleted, c.key), c.key
 			err = batch.Delete(lend(c.key), nil)
 		} else {
 			err = batch.Set(lend(c.key), c.value, nil)
@@ -165,6 +184,9 @@ func (s *Store) addPoints(batch *pebble.Batch) (err error) {
 		if err != nil {
 			return err
 		}
+	}
+	if lastDeleted != "" {
+		s.deletedKeys = s.deletedKeys.union(span{firstDeleted, lastDeleted + "\x00"})
 	}
 	return nil
 }
