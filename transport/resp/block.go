@@ -20,6 +20,9 @@ type wait struct {
 	cancel  context.CancelCauseFunc
 	blocked bool
 	detach  func() bool
+
+	ended    chan struct{}
+	answered bool // by something other than the end of ctx; set before ended is closed
 }
 
 func (c *conn) newWait() *wait {
@@ -38,23 +41,25 @@ func (w *wait) begin() {
 	if c.in.grown() {
 		c.account.release(c.shrinkInput())
 	}
-	w.blocked = true
+	w.blocked, w.ended = true, make(chan struct{})
 	w.detach = context.AfterFunc(c.server.stopping, func() { w.cancel(errHangUp) })
 	c.activity.expecting.Store(true)
-	c.setUnblock(w.cancel)
+	c.setWaiting(w)
 	c.server.stats.blocked.Add(1)
 	c.startAhead(func() { w.cancel(io.EOF) })
 }
 
 // end returns what cut the wait short: a reply for the client, the end of the connection, or nil.
-func (w *wait) end() error {
+func (w *wait) end(answered bool) error {
 	c := w.conn
 	if w.blocked {
 		c.stopAhead()
 		c.server.stats.blocked.Add(-1)
-		c.setUnblock(nil)
+		c.setWaiting(nil)
 		c.activity.expecting.Store(false)
 		w.detach()
+		w.answered = answered
+		close(w.ended)
 	}
 	w.cancel(cluster.ErrNothing)
 	if cause := context.Cause(w.ctx); !errors.Is(cause, cluster.ErrNothing) {
@@ -63,10 +68,24 @@ func (w *wait) end() error {
 	return nil
 }
 
-func (c *conn) setUnblock(unblock context.CancelCauseFunc) {
+func (c *conn) setWaiting(w *wait) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.unblock = unblock
+	c.waiting = w
+}
+
+// unblock ends c's wait from another goroutine. It reports false if there was none, or its answer was already on the way.
+func (c *conn) unblock(cause error) bool {
+	c.mu.Lock()
+	w := c.waiting
+	c.waiting = nil
+	c.mu.Unlock()
+	if w == nil {
+		return false
+	}
+	w.cancel(cause)
+	<-w.ended
+	return !w.answered
 }
 
 // waitingRun returns a run for a command that may block. It is not from the
@@ -101,7 +120,7 @@ func (c *conn) block(command *engine.Command, args [][]byte, shard cluster.Shard
 	r, w := c.waitingRun(shard, command, args), c.newWait()
 	defer r.Reset(c.proto)
 	r.err = c.server.node.Block(w.ctx, shard, &r.Request, c.reach, timeout, w.begin)
-	cutShort := w.end()
+	cutShort := w.end(!errors.Is(r.err, cluster.ErrNothing))
 	switch {
 	case r.err == nil:
 		c.chargeReplies([]*run{r}, c.openBatch().charge)

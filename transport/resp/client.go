@@ -43,7 +43,7 @@ func (c *conn) publish() {
 // describe returns the connection's line of CLIENT LIST. Any goroutine may call it.
 func (c *conn) describe() string {
 	c.mu.Lock()
-	p, blocked := c.published, c.unblock != nil
+	p, blocked := c.published, c.waiting != nil
 	c.mu.Unlock()
 	var flags []byte
 	for i, set := range []bool{p.queued >= 0, blocked, p.tracking.on, c.activity.spared.Load(), p.noTouch} {
@@ -291,13 +291,8 @@ func (c *conn) clientUnblock(w *reply.Writer, args [][]byte) error {
 		return errNotInteger
 	}
 	var unblocked int64
-	if other := c.server.connection(id); other != nil {
-		other.mu.Lock()
-		defer other.mu.Unlock()
-		if other.unblock != nil {
-			other.unblock(cause)
-			other.unblock, unblocked = nil, 1
-		}
+	if other := c.server.connection(id); other != nil && other.unblock(cause) {
+		unblocked = 1
 	}
 	w.Int(unblocked)
 	return nil

@@ -63,7 +63,7 @@ func (c *conn) replicatedSettings() (settings []setting, err error) {
 	}
 	command, args := engine.GetSettings()
 	err = c.scatter(func() { c.addAnywhere(c.anyShard(topology).ID, command, args) }, func(runs []*run) error {
-		pairs := readReply(&runs[0].Replies, 0)
+		pairs := readReply(runs[0])
 		defer pairs.close()
 		for range pairs.header().n / 2 {
 			settings = append(settings, setting{string(pairs.bulk()), string(pairs.bulk())})

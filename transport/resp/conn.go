@@ -59,7 +59,7 @@ type conn struct {
 
 	mu        sync.Mutex
 	published profile
-	unblock   context.CancelCauseFunc // nil unless blocked
+	waiting   *wait // nil unless blocked
 }
 
 func newConn(s *Server, id int64, accepted net.Conn, reach cluster.Reach) *conn {

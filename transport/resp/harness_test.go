@@ -25,8 +25,8 @@ type testNode struct {
 	clusterAddr, proxyAddr string
 }
 
-// startNodes starts a healthy cluster. tune may change each server before it listens.
-func startNodes(t testing.TB, count, shards int, config Config, tune ...func(*Server)) []*testNode {
+// startNodes starts a healthy cluster.
+func startNodes(t testing.TB, count, shards int, config Config) []*testNode {
 	var nodes []*cluster.Node
 	var listeners []net.Listener
 	for _, nodeConfig := range clustertest.Configs(t, count, shards) {
@@ -38,12 +38,12 @@ func startNodes(t testing.TB, count, shards int, config Config, tune ...func(*Se
 	var served []*testNode
 	for i, node := range nodes {
 		config.Node = node
-		served = append(served, serveOn(t, config, listeners[i], clustertest.Listen(t, "127.0.0.1:0"), tune...))
+		served = append(served, serveOn(t, config, listeners[i], clustertest.Listen(t, "127.0.0.1:0")))
 	}
 	return served
 }
 
-// another serves the same node through a second server.
+// another serves the same node through a second server, which tune may change before it listens.
 func (n *testNode) another(t testing.TB, config Config, tune ...func(*Server)) *testNode {
 	config.Node = n.node
 	return serveOn(t, config, clustertest.Listen(t, "127.0.0.1:0"), clustertest.Listen(t, "127.0.0.1:0"), tune...)

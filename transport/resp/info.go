@@ -152,7 +152,7 @@ func (c *conn) infoKeyspace(f *figures) {
 		if r.err != nil {
 			return
 		}
-		counts := readReply(&r.Replies, 0)
+		counts := readReply(r)
 		counts.header()
 		keys += counts.header().n
 		expires += counts.header().n

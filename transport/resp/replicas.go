@@ -77,7 +77,7 @@ func (c *conn) awaitFollowers(wanted int64, timeoutArg []byte, respond func(w *r
 		}
 		w.begin()
 		followers = max(followers, c.server.watchFollowers(ctx, wanted))
-		if err := w.end(); err != nil {
+		if err := w.end(followers >= wanted); err != nil {
 			return err
 		}
 	}

@@ -23,11 +23,11 @@ type replyReader struct {
 	err   error
 }
 
-// readReply starts on one of w's replies. The caller must close the reader.
-func readReply(w *reply.Writer, index int) *replyReader {
+// readReply starts on a run's first reply. The caller must close the reader.
+func readReply(from *run) *replyReader {
 	r := new(replyReader)
 	r.next, r.close = iter.Pull(func(yield func([]byte) bool) {
-		r.note(w.Emit(index, index+1, func(piece []byte) error {
+		r.note(from.Replies.Emit(0, 1, func(piece []byte) error {
 			if !yield(piece) {
 				return io.ErrClosedPipe
 			}
@@ -77,9 +77,9 @@ func parseHeader(line []byte) header {
 	return header{line, line[0], n}
 }
 
-// headerOf returns the first line of one of w's replies.
-func headerOf(w *reply.Writer, index int) header {
-	head, _ := w.Head(index)
+// headerOf returns the first line of a run's first reply, unless that line is deferred, as that of KEYS is.
+func headerOf(from *run) header {
+	head, _ := from.Replies.Head(0)
 	return parseHeader(head[:bytes.IndexByte(head, '\n')+1])
 }
 

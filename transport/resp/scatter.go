@@ -119,7 +119,7 @@ func (c *conn) combine(runs []*run) error {
 	var first header
 	parts, total := make([]*replyReader, len(runs)), 0
 	for i, r := range runs {
-		parts[i] = readReply(&r.Replies, 0)
+		parts[i] = readReply(r)
 		defer parts[i].close()
 		if first = parts[i].header(); parts[i].err != nil {
 			return parts[i].err
@@ -155,7 +155,7 @@ func (c *conn) scan(shards []cluster.ShardInfo, command *engine.Command, args []
 		args[1] = strconv.AppendUint(nil, start, 10)
 	}
 	return c.scatter(func() { c.addAnywhere(shards[i].ID, command, args) }, func(runs []*run) error {
-		page := readReply(&runs[0].Replies, 0)
+		page := readReply(runs[0])
 		defer page.close()
 		if h := page.header(); h.isError() {
 			return h.asError()

@@ -139,6 +139,7 @@ func TestSession(t *testing.T) {
 			client tracking on optin => +OK
 			get t => nil
 			client caching yes => +OK
+			client getredir => :0
 			multi => +OK
 			get t => +QUEUED
 			exec => [nil]
@@ -169,6 +170,10 @@ func TestSession(t *testing.T) {
 			admin.play("info clients => # Clients...\nclient unblock $0 $1 => :1\nclient unblock $0 => :0", id, unblock[0])
 			c.expect(unblock[1])
 		}
+		c.send("xread block 0 streams served $")
+		n.awaitBlocked(t, 1)
+		admin.play("xadd served 1 f v => 1-0\nclient unblock $0 => :0", id)
+		c.expect("[[served [[1-0 [f v]]]]]")
 		c.send("xread block 0 streams quiet $")
 		n.awaitBlocked(t, 1)
 		admin.play("client kill id $0 => :1\nclient kill id $0 => :0", id)

@@ -63,7 +63,7 @@ func (c *conn) span(topology *cluster.Topology, command *engine.Command, args []
 func (c *conn) interleave(s spread, runs []*run) error {
 	parts := make([]*replyReader, len(runs))
 	for i, r := range runs {
-		parts[i] = readReply(&r.Replies, 0)
+		parts[i] = readReply(r)
 		defer parts[i].close()
 		if h := parts[i].header(); h.isError() {
 			return h.asError()

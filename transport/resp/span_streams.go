@@ -125,7 +125,7 @@ func (c *conn) probeGroups(read streamRead, count int) (faults []error, err erro
 		c.batch.flags &^= engine.Write
 	}, func(runs []*run) error {
 		for i, r := range runs {
-			h := headerOf(&r.Replies, 0)
+			h := headerOf(r)
 			if !h.isError() {
 				return errBadReply
 			}
@@ -174,7 +174,7 @@ func (c *conn) race(runs []*run, timeout time.Duration, blocks bool) (cutShort e
 			w.begin()
 		}
 	}
-	return w.end()
+	return w.end(slices.ContainsFunc(runs, func(r *run) bool { return !errors.Is(r.err, cluster.ErrNothing) }))
 }
 
 // firstError returns the first error among the runs' first replies.
@@ -183,7 +183,7 @@ func firstError(runs []*run) error {
 		if r.err != nil {
 			continue
 		}
-		if h := headerOf(&r.Replies, 0); h.isError() {
+		if h := headerOf(r); h.isError() {
 			return h.asError()
 		}
 	}
@@ -194,7 +194,7 @@ func hasEntries(r *run) bool {
 	if r.err != nil {
 		return false
 	}
-	h := headerOf(&r.Replies, 0)
+	h := headerOf(r)
 	return !h.isError() && h.n > 0
 }
 
@@ -219,7 +219,7 @@ func (c *conn) mergeStreams(read streamRead, runs []*run) error {
 	lists, total := make([]streamList, len(runs)), 0
 	for part, r := range runs {
 		if list := &lists[part]; hasEntries(r) {
-			list.replyReader = readReply(&r.Replies, 0)
+			list.replyReader = readReply(r)
 			defer list.close()
 			list.left = list.header().n
 			total += list.left

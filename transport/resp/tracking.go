@@ -23,6 +23,9 @@ func (t tracking) redirect() int64 {
 	return -1
 }
 
+// spendException ends CLIENT CACHING after a command other than CLIENT, or after a whole transaction.
+func (c *conn) spendException() { c.tracking.excepted = c.tracking.excepted && c.transaction.open }
+
 func (c *conn) dispatchTracked(command *engine.Command, args [][]byte) error {
 	var read [][]byte
 	note := func(command *engine.Command, args [][]byte) {
@@ -39,9 +42,10 @@ func (c *conn) dispatchTracked(command *engine.Command, args [][]byte) error {
 		}
 		read = cloneArgs(read)
 	}
+	keepsException := is(args[0], "client")
 	err := c.report(c.dispatch(command, args))
-	if !c.transaction.open && command.Name != "client|caching" {
-		c.tracking.excepted = false
+	if !keepsException {
+		c.spendException()
 	}
 	if err != nil || c.proto != reply.RESP3 {
 		return err

@@ -54,6 +54,9 @@ func (c *conn) reject(args [][]byte, err error) {
 		c.endTransaction()
 		err = replyError("EXECABORT Transaction discarded because of: " + strings.TrimPrefix(err.Error(), "ERR "))
 	}
+	if !is(args[0], "client") {
+		c.spendException()
+	}
 	c.transaction.spoiled = c.transaction.open
 	c.fail(err)
 }
@@ -184,7 +187,7 @@ func (c *conn) watch(args [][]byte) error {
 	}
 	command, packed := engine.Transaction(nil, reads)
 	return c.scatter(func() { c.batch.add(c.runFor(topology.ShardOf(slot).ID, c.reach), command, packed) }, func(runs []*run) error {
-		tokens := readReply(&runs[0].Replies, 0)
+		tokens := readReply(runs[0])
 		defer tokens.close()
 		if tokens.header().n != len(keys) {
 			return errBadReply
@@ -261,10 +264,10 @@ func (c *conn) exec([][]byte) error {
 		return err
 	}
 	defer result.Reset(reply.None)
-	if h := headerOf(&result.Replies, 0); h.kind != '*' || h.isNil() {
+	if h := headerOf(result); h.kind != '*' || h.isNil() {
 		return c.emitFirst([]*run{result})
 	}
-	results := readReply(&result.Replies, 0)
+	results := readReply(result)
 	defer results.close()
 	results.header()
 	return c.splice(t.members, results)
