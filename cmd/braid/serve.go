@@ -168,5 +168,13 @@ func (c *serveCommand) planAddresses(node *cluster.Config) (err error) {
 }
 
 func newLogger(level slog.Level) *slog.Logger {
-	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
+	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level, ReplaceAttr: plainError}))
+}
+
+// plainError leaves out the stack traces that Pebble's errors print.
+func plainError(_ []string, attr slog.Attr) slog.Attr {
+	if err, isError := attr.Value.Any().(error); isError {
+		return slog.String(attr.Key, err.Error())
+	}
+	return attr
 }
