@@ -169,8 +169,7 @@ func (s *streamValue) admitPage(key stream.Key, page stream.Page) *streamPage {
 }
 
 func (s *streamValue) shedChunks() {
-	const alwaysKept = 8 // a path through the index, and its chunk
-	for cache := s.cache; cache.chunkBytes > maxLoadedChunkBytes && len(cache.chunks) > alwaysKept; {
+	for cache := s.cache; cache.chunkBytes > maxLoadedChunkBytes && len(cache.chunks) > 1; {
 		oldest := cache.chunks[0]
 		cache.chunks, cache.chunkBytes = cache.chunks[1:], cache.chunkBytes-oldest.bytes
 		if p := cache.pages[oldest.key]; p != nil {
