@@ -265,7 +265,7 @@ func (r *release) parse(args [][]byte) (err error) {
 	for args = args[1:]; len(args) > 0 && err == nil; {
 		switch name := args[0]; {
 		case len(args) > 1 && is(name, "ids"):
-			r.ids, args, err = cutIDs(args[1:], "ERR numids must be a positive integer", "ERR number of IDs doesn't match numids")
+			r.ids, args, err = cutIDs(args[1:], math.MaxInt32, "ERR numids must be a positive integer", "ERR number of IDs doesn't match numids")
 		case len(args) > 1 && is(name, "retrycount"):
 			r.deliveries, err = countArg(args[1], "ERR Invalid RETRYCOUNT value, must be >= 0")
 			args = args[2:]

@@ -1,6 +1,10 @@
 package engine
 
-import "braid/engine/stream"
+import (
+	"math"
+
+	"braid/engine/stream"
+)
 
 // trimOptions are the options that XADD and XTRIM share.
 type trimOptions struct {
@@ -129,7 +133,7 @@ func parseDeletion(args [][]byte) (references stream.References, ids [][]byte, e
 		if len(args) < 2 || !is(args[0], "ids") {
 			return 0, nil, errSyntax
 		}
-		ids, args, err = cutIDs(args[1:], "ERR Number of IDs must be a positive integer", "ERR The `numids` parameter must match the number of arguments")
+		ids, args, err = cutIDs(args[1:], math.MaxInt64, "ERR Number of IDs must be a positive integer", "ERR The `numids` parameter must match the number of arguments")
 		if err != nil {
 			return 0, nil, err
 		}
@@ -141,9 +145,9 @@ func parseDeletion(args [][]byte) (references stream.References, ids [][]byte, e
 }
 
 // cutIDs splits off a list that is led by its length.
-func cutIDs(args [][]byte, notPositive, tooFew replyError) (ids, rest [][]byte, err error) {
+func cutIDs(args [][]byte, most int64, notPositive, tooFew replyError) (ids, rest [][]byte, err error) {
 	switch n, _ := parseInt(args[0]); {
-	case n < 1:
+	case n < 1 || n > most:
 		return nil, nil, notPositive
 	case n >= int64(len(args)):
 		return nil, nil, tooFew

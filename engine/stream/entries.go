@@ -9,7 +9,7 @@ const (
 	// The tail is written again with each write-back of the header. Where many
 	// streams take turns, it is therefore sealed early: once it has minChunkBytes,
 	// and the shard has taken in about maxTailAgeBytes since it was opened.
-	minChunkBytes   = 1 << 10
+	minChunkBytes   = 256
 	maxTailAgeBytes = 2 << 20
 	// changeBytes is what a change is taken to weigh besides its entry.
 	changeBytes = 64
