@@ -4,8 +4,8 @@ package clients
 
 import (
 	"fmt"
-	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -111,16 +111,7 @@ func TestLibrariesWorkAcrossALeadersKill(t *testing.T) {
 			if group.Field("pending").Text != "0" || group.Field("lag").Text != "0" {
 				t.Errorf("the group is not drained: %v", group)
 			}
-			t.Logf("%d entries, %d errors", len(entries), strings.Count(l.Log(), "\nerror "))
+			t.Logf("%d entries; the application saw %q", len(entries), regexp.MustCompile("(?m)^error .*").FindAllString(l.Log(), 5))
 		})
-	}
-	if os.Getenv("SHOWERR") != "" {
-		for _, l := range loops {
-			for line := range strings.Lines(l.Log()) {
-				if strings.HasPrefix(line, "error") {
-					t.Log(l.Name, line)
-				}
-			}
-		}
 	}
 }

@@ -27,7 +27,8 @@ def one_round():
     last = db.exists(key + ":stop")
     for value in itertools.islice(values, 2):
         print("added", db.xadd(key, {"n": value}).decode(), value, flush=True)
-    ids = [entry_id for entry_id, _ in db.xreadgroup("workers", "reader", {key: ">"}, block=1000)[0][1]]
+    streams = db.xreadgroup("workers", "reader", {key: ">"}, block=1000)
+    ids = [entry_id for _, entries in streams for entry_id, _ in entries]
     report("read", ids)
     ack(ids[1:])
     ids = [entry_id for entry_id, _ in db.xautoclaim(key, "workers", "rescuer", 0)[1]]
@@ -41,5 +42,5 @@ while True:
         if one_round():
             break
     except (redis.RedisError, redis.exceptions.RedisClusterException) as error:
-        print("error", repr(error), flush=True)
+        print("error", type(error).__name__, error, flush=True)
         time.sleep(0.05)

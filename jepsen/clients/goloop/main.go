@@ -61,7 +61,7 @@ func round(db client, values ...string) (last bool, err error) {
 		return false, err
 	}
 	report("read", ids)
-	if err := ack(db, ids[1:]); err != nil {
+	if err := ack(db, ids[min(1, len(ids)):]); err != nil {
 		return false, err
 	}
 	if ids, err = db.claim(); err != nil {

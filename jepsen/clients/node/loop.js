@@ -11,7 +11,7 @@ const libraries = {
     return {
       stopped: () => db.exists(`${key}:stop`),
       add: (value) => db.xadd(key, "*", "n", value),
-      read: async () => (await db.xreadgroup("GROUP", "workers", "reader", "BLOCK", 1000, "STREAMS", key, ">"))[0][1].map(([id]) => id),
+      read: async () => (await db.xreadgroup("GROUP", "workers", "reader", "BLOCK", 1000, "STREAMS", key, ">"))?.[0][1].map(([id]) => id),
       claim: async () => (await db.xautoclaim(key, "workers", "rescuer", 0, "0"))[1].map(([id]) => id),
       ack: (ids) => db.xack(key, "workers", ...ids),
     };
@@ -25,7 +25,7 @@ const libraries = {
     return {
       stopped: () => db.exists(`${key}:stop`),
       add: (value) => db.xAdd(key, "*", { n: String(value) }),
-      read: async () => (await db.xReadGroup("workers", "reader", { key, id: ">" }, { BLOCK: 1000 }))[0].messages.map(({ id }) => id),
+      read: async () => (await db.xReadGroup("workers", "reader", { key, id: ">" }, { BLOCK: 1000 }))?.[0].messages.map(({ id }) => id),
       claim: async () => (await db.xAutoClaim(key, "workers", "rescuer", 0, "0")).messages.map(({ id }) => id),
       ack: (ids) => db.xAck(key, "workers", ids),
     };
@@ -52,7 +52,7 @@ async function ack(ids) {
 async function oneRound() {
   const last = await db.stopped();
   for (const value of [sent++, sent++]) console.log("added", await db.add(value), value);
-  const read = await db.read();
+  const read = (await db.read()) ?? [];
   report("read", read);
   await ack(read.slice(1));
   const claimed = await db.claim();
