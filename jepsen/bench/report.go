@@ -156,6 +156,9 @@ func (r report) markdown(o options) string {
 	method := fmt.Sprintf("Servers and load share %d cores (%s/%s). A figure is the median of %d x %v; in a held row, Braid's is of %d x %v.\n"+
 		"\"12 x 100\" is 12 connections with pipelines of 100. Reads and claims count entries. A latency's ratio is the peer's over Braid's.\n",
 		runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, o.Runs, o.Duration, min(o.Runs, o.HeldRuns), o.Hold)
+	if o.Smoke {
+		method = "This was a smoke run: it shows that the rows work, and its figures mean nothing.\n"
+	}
 	return table(figures) + "\n" + table(ratios) + "\n" + method
 }
 

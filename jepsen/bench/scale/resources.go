@@ -59,7 +59,7 @@ func (t *trial) diskBytes(pattern string) (most int64, err error) {
 }
 
 // cappedStreams compares the highest disk use in two halves of a steady load, since it rises and
-// falls with each snapshot. Streams that kept their entries would add most of what is written.
+// falls with each snapshot. Streams that kept their entries would nearly double it.
 func cappedStreams(t *trial) error {
 	const samples = 50
 	half := t.size(3_000_000_000)
@@ -80,7 +80,7 @@ func cappedStreams(t *trial) error {
 	}
 	written := humanize.Bytes(uint64(half))
 	t.note("a node's highest disk use while "+written+" are appended", humanize.Bytes(uint64(peaks[0])))
-	bound := peaks[0] + int64(half/10)
+	bound := peaks[0] + peaks[0]/4
 	t.check("and during the next "+written, humanize.Bytes(uint64(peaks[1])), "at most "+humanize.Bytes(uint64(bound)), peaks[1] <= bound)
 	return nil
 }
