@@ -21,6 +21,8 @@ type chunk struct {
 	data []byte
 	// starts places the entries, relative to starts[0]: dropping the first ones needs no renumbering.
 	starts []uint32
+	// droppedBytes is what has been cut off the front of data, and is still in its memory.
+	droppedBytes int
 }
 
 func decodeChunk(record []byte) (Page, error) {
@@ -45,7 +47,7 @@ func (c *chunk) decode(data []byte) error {
 
 func (c *chunk) Encode() []byte { return bytes.Clone(c.data) }
 
-func (c *chunk) MemoryBytes() int { return cap(c.data) + 4*cap(c.starts) }
+func (c *chunk) MemoryBytes() int { return c.droppedBytes + cap(c.data) + 4*cap(c.starts) }
 
 func (c *chunk) len() int { return len(c.starts) }
 
@@ -82,7 +84,10 @@ func (c *chunk) add(id ID, fields [][]byte, size int) {
 		start += c.starts[0]
 	}
 	c.starts = append(c.starts, start)
-	data := appendUints(slices.Grow(c.data, maxEntryHeadBytes+size), id.Ms, id.Seq, uint64(size))
+	if room := maxEntryHeadBytes + size; cap(c.data)-len(c.data) < room {
+		c.data, c.droppedBytes = slices.Grow(c.data, room), 0
+	}
+	data := appendUints(c.data, id.Ms, id.Seq, uint64(size))
 	data = appendLength(data, '*', len(fields))
 	for _, field := range fields {
 		data = append(append(appendLength(data, '$', len(field)), field...), '\r', '\n')
@@ -94,7 +99,7 @@ func (c *chunk) add(id ID, fields [][]byte, size int) {
 func (c *chunk) cut(lo, hi int) {
 	from, to := c.offset(lo), c.offset(hi)
 	if lo == 0 {
-		c.data, c.starts = c.data[to:], c.starts[hi:]
+		c.data, c.starts, c.droppedBytes = c.data[to:], c.starts[hi:], c.droppedBytes+to
 		return
 	}
 	c.data, c.starts = append(c.data[:from], c.data[to:]...), slices.Delete(c.starts, lo, hi)

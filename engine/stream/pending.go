@@ -1,6 +1,10 @@
 package stream
 
-import "iter"
+import (
+	"bytes"
+	"iter"
+	"math/bits"
+)
 
 func (g *Group) run(bound []byte) Run {
 	value, _ := g.runs.get(bound)
@@ -32,10 +36,13 @@ func (g *Group) deleteRun(r Run) {
 }
 
 // shrinkRun stores a run that has lost rows.
-func (g *Group) shrinkRun(r Run) {
+func (g *Group) shrinkRun(r Run, lost int) {
 	if r.Len() == 0 {
 		g.deleteRun(r)
 		return
+	}
+	if halved := bits.Len(uint(r.Len())) < bits.Len(uint(r.Len()+lost)); halved {
+		r.value = bytes.Clone(r.value) // a straggler must not keep its whole batch in memory
 	}
 	var key [idBytes]byte
 	g.runs.put(r.bound.appendKey(key[:0]), r.value)
@@ -149,7 +156,7 @@ func (r *removal) remove(id ID) (wasPending bool) {
 func (r *removal) finish() {
 	if r.removed > 0 {
 		r.group.countRows(r.run.Consumer(), -r.removed)
-		r.group.shrinkRun(r.run)
+		r.group.shrinkRun(r.run, r.removed)
 		r.group.changed()
 	}
 	r.open, r.removed = false, 0
@@ -215,7 +222,7 @@ func (g *Group) makeRoom(id ID) (next ID, found bool) {
 			return run.id(0), true
 		}
 		lower, upper := run.split(below)
-		g.shrinkRun(upper)
+		g.shrinkRun(upper, below)
 		g.addRun(lower)
 	}
 }

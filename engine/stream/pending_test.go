@@ -7,6 +7,7 @@ import (
 	"iter"
 	"maps"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -221,6 +222,33 @@ func TestALargeConsumerVanishesAtOnceAndIsSweptLater(t *testing.T) {
 		}
 		return s
 	})
+}
+
+func TestStragglersDoNotKeepTheirBatchesInMemory(t *testing.T) {
+	heapBytes := func() int {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int(stats.HeapAlloc)
+	}
+	s, store := newStream(t)
+	g, before := s.CreateGroup(groupName), heapBytes()
+	rows, ids := make([]Row, 100), make([]ID, 100)
+	for batch := range uint64(5000) {
+		for i := range rows {
+			ids[i] = ID{batch + 1, uint64(i)}
+			rows[i].ID = ids[i]
+		}
+		g.Assign(rows, Nobody, 0)
+		g.Acknowledge(ids[:99]...)
+	}
+	used, counted := heapBytes()-before, 0
+	for _, page := range store.pages {
+		counted += page.MemoryBytes()
+	}
+	if used > 2*counted {
+		t.Errorf("the pages take %d bytes, and admit to %d", used, counted)
+	}
 }
 
 func FuzzDecoders(f *testing.F) {

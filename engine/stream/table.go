@@ -26,9 +26,11 @@ func (r row) size() int { return len(r.key) + len(r.value) + rowOverheadBytes }
 // tablePage is a leaf, or an inner page. There a row's value is a child's
 // number, and its key that child's lower bound, which is not used for the first.
 type tablePage struct {
-	rows  []row
-	size  int
-	inner bool
+	rows []row
+	size int
+	// recordBytes is the size of what the page was decoded from, which any of its first rows keeps alive.
+	recordBytes int
+	inner       bool
 }
 
 func decodeTablePage(record []byte) (Page, error) {
@@ -40,6 +42,7 @@ func decodeTablePage(record []byte) (Page, error) {
 
 // decode keeps d's bytes.
 func (p *tablePage) decode(d *decoder) {
+	unread := len(d.rest)
 	p.inner, p.rows = d.uint() == 1, make([]row, d.count())
 	for i := range p.rows {
 		p.rows[i] = row{d.bytes(), d.bytes()}
@@ -47,6 +50,7 @@ func (p *tablePage) decode(d *decoder) {
 		d.require(!p.inner || len(p.rows[i].value) == wordBytes)
 	}
 	d.require(!p.inner || len(p.rows) > 0)
+	p.recordBytes = unread - len(d.rest)
 }
 
 func (p *tablePage) encode(dst []byte) []byte {
@@ -66,8 +70,9 @@ func (p *tablePage) Encode() []byte { return p.encode(make([]byte, 0, p.encodedB
 // encodedBytes is about the size of p's record.
 func (p *tablePage) encodedBytes() int { return p.size - len(p.rows)*(rowOverheadBytes-4) + 4 }
 
-// MemoryBytes allows for spare capacity, and for what deleted rows keep alive.
-func (p *tablePage) MemoryBytes() int { return p.size + p.size/2 }
+func (p *tablePage) MemoryBytes() int {
+	return p.size + p.recordBytes + (cap(p.rows)-len(p.rows))*rowOverheadBytes
+}
 
 // search returns the first row whose key is at least key, or in an inner page the child that would hold key.
 func (p *tablePage) search(key []byte) (i int, found bool) {
@@ -111,7 +116,7 @@ func (p *tablePage) split(changed int) (upper *tablePage) {
 	if changed == n-1 { // keys mostly rise, so little more will come for the lower page
 		at = n - max(n/8, 1)
 	}
-	upper = &tablePage{rows: slices.Clone(p.rows[at:]), inner: p.inner}
+	upper = &tablePage{rows: slices.Clone(p.rows[at:]), inner: p.inner, recordBytes: p.recordBytes}
 	for _, r := range upper.rows {
 		upper.size += r.size()
 	}
