@@ -81,7 +81,7 @@ func TestASecretKeepsStrangersOut(t *testing.T) {
 		t.Errorf("got %+v, %v", status, err)
 	}
 	for _, node := range cluster.Nodes {
-		if log := node.Process.Log(); strings.Contains(log, "open-sesame") || strings.Contains(log, "three founders") {
+		if log := node.Log(); strings.Contains(log, "open-sesame") || strings.Contains(log, "three founders") {
 			t.Errorf("%s logged a secret", node.Name)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
 	"braid/jepsen/rig"
@@ -78,11 +79,8 @@ func TestIdempotentAppendHoldsAcrossFailover(t *testing.T) {
 }
 
 func TestTheProxyPortRidesOutAnElection(t *testing.T) {
-	for name, depose := range map[string]func(*rig.Node) error{
-		"kill":    func(n *rig.Node) error { n.Kill(); return nil },
-		"sigterm": func(n *rig.Node) error { return n.Stop() },
-	} {
-		t.Run(name, func(t *testing.T) {
+	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGTERM} {
+		t.Run(signal.String(), func(t *testing.T) {
 			w := newWorld(t)
 			cluster := w.cluster(rig.Options{})
 			leader := w.leader(cluster, "k")
@@ -92,7 +90,9 @@ func TestTheProxyPortRidesOutAnElection(t *testing.T) {
 			w.must(blocked.Send("XREAD", "BLOCK", "0", "STREAMS", "k", "$"))
 			w.awaitBlocked(addr, 1)
 
-			w.must(depose(leader))
+			w.must(leader.Signal(signal))
+			_, err := leader.Wait(rig.Patience)
+			w.must(err)
 			w.expect(reader, "XLEN k", ":1")
 			// Nothing was in flight, so no outcome is unknown.
 			w.expect(writer, "XADD k 2-1 f v", `$"2-1"`)

@@ -62,7 +62,7 @@ func (w world) refuses(node *rig.Node, mentions ...string) {
 	if exitCode, err := node.Wait(rig.Patience); err != nil || exitCode <= 0 {
 		w.Fatalf("exit code %d, %v", exitCode, err)
 	}
-	w.mentions(node.Process.Log(), mentions...)
+	w.mentions(node.Log(), mentions...)
 }
 
 func TestATakenPortStopsTheStart(t *testing.T) {

@@ -13,11 +13,11 @@ type goRedis struct {
 	key string
 }
 
-func connectGoRedis(cluster bool, key string, addrs []string) (client, error) {
+func connectGoRedis(cluster bool, key string, addrs []string) client {
 	if cluster {
-		return goRedis{redis.NewClusterClient(&redis.ClusterOptions{Addrs: addrs}), key}, nil
+		return goRedis{redis.NewClusterClient(&redis.ClusterOptions{Addrs: addrs}), key}
 	}
-	return goRedis{redis.NewClient(&redis.Options{Addr: addrs[0]}), key}, nil
+	return goRedis{redis.NewClient(&redis.Options{Addr: addrs[0]}), key}
 }
 
 func (c goRedis) stopped() (bool, error) {

@@ -27,10 +27,7 @@ type client interface {
 }
 
 func main() {
-	connect := map[string]func(cluster bool, key string, addrs []string) (client, error){
-		"go-redis": connectGoRedis, "rueidis": connectRueidis,
-	}[os.Args[1]]
-	db, err := connect(os.Args[2] == "cluster", os.Args[3], os.Args[4:])
+	db, err := connect(os.Args[1], os.Args[2] == "cluster", os.Args[3], os.Args[4:])
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -43,6 +40,13 @@ func main() {
 			return
 		}
 	}
+}
+
+func connect(library string, cluster bool, key string, addrs []string) (client, error) {
+	if library == "rueidis" {
+		return connectRueidis(cluster, key, addrs)
+	}
+	return connectGoRedis(cluster, key, addrs), nil
 }
 
 func round(db client, values ...string) (last bool, err error) {
