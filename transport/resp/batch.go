@@ -30,6 +30,7 @@ const (
 	habitUnknown habit = iota
 	habitShort
 	habitLong
+	habitLagging // the client was slow to take them
 )
 
 // run is a request for one shard, and how it ended.
@@ -190,9 +191,10 @@ func (c *conn) reserveReplies() (bytes int, err error) {
 	if b.reads == 0 {
 		return 0, nil
 	}
-	k := medium
-	if c.habit == habitShort || c.habit == habitUnknown && !b.slowRead {
-		k = small
+	// A client that takes its replies promptly soon gives the room back, so it goes first.
+	k := small
+	if c.habit == habitLagging || c.habit == habitUnknown && b.slowRead || c.out.writing.Load() {
+		k = medium
 	}
 	bytes = min(b.reads*readReplyBytes, max(len(b.runs), 1)*requestReplyBytes)
 	if !c.account.reserve(bytes, k, c.ctx.Done()) {
@@ -280,8 +282,13 @@ func (c *conn) produced() int64 {
 }
 
 func (c *conn) noteHabit(producedBefore int64, reads int) {
-	if c.habit = habitShort; c.produced()-producedBefore > int64(reads)*shortReplyBytes {
+	switch {
+	case c.out.stuck:
+		c.habit, c.out.stuck = habitLagging, false
+	case c.produced()-producedBefore > int64(reads)*shortReplyBytes:
 		c.habit = habitLong
+	default:
+		c.habit = habitShort
 	}
 }
 

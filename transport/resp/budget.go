@@ -37,10 +37,11 @@ type budget struct {
 	// pressure is the lowest class that is waiting, or classes.
 	pressure atomic.Uint32
 
-	mu       sync.Mutex
-	pooled   int
-	borrower *account
-	queues   [classes][]*claim
+	mu         sync.Mutex
+	pooled     int
+	borrower   *account
+	queues     [classes][]*claim
+	newestNext [classes]bool
 }
 
 type claim struct {
@@ -82,18 +83,25 @@ func (b *budget) take(a *account, bytes int, k class, borrow bool) bool {
 	return true
 }
 
-// grant serves each class's queue in order, for as long as there is memory.
+// grant serves the queues for as long as there is memory. It takes from both ends
+// in turn: nobody starves, and a newcomer does not wait out a whole flood of stalled clients.
 func (b *budget) grant() {
 	pressure := classes
 	for k := range classes {
 		queue := b.queues[k]
-		for len(queue) > 0 && b.take(queue[0].account, queue[0].bytes, k, true) {
-			close(queue[0].granted)
-			queue[0], queue = nil, queue[1:]
+		for len(queue) > 0 {
+			i, rest := 0, queue[1:]
+			if b.newestNext[k] {
+				i, rest = len(queue)-1, queue[:len(queue)-1]
+			}
+			if !b.take(queue[i].account, queue[i].bytes, k, true) {
+				pressure = min(pressure, k)
+				break
+			}
+			close(queue[i].granted)
+			queue[i], queue, b.newestNext[k] = nil, rest, !b.newestNext[k]
 		}
-		if b.queues[k] = queue; len(queue) > 0 {
-			pressure = min(pressure, k)
-		}
+		b.queues[k] = queue
 	}
 	b.pressure.Store(uint32(pressure))
 }

@@ -20,6 +20,7 @@ type output struct {
 	writing atomic.Bool
 	wrote   chan struct{} // poked after each write, and when the goroutine ends
 	since   int64         // input.consumed when the backlog began
+	stuck   bool          // the connection has had to wait for its client
 
 	mu      sync.Mutex
 	backlog [][]byte
@@ -94,7 +95,7 @@ func (c *conn) awaitRoom(size int) error {
 		select {
 		case <-o.wrote:
 		case <-time.After(stuckTime):
-			if c.authenticated {
+			if o.stuck = true; c.authenticated {
 				c.startAhead(func() {})
 			}
 			<-o.wrote

@@ -275,7 +275,8 @@ func TestParseSyntax(t *testing.T) {
 	}
 	for syntax, want := range map[string]string{
 		"key [NX|EX seconds] *|id":      "KEY <'NX'|('EX' seconds)>? <'*'|id>",
-		"field value [field value ...]": "field value (field value)+?",
+		"field value [field value ...]": "(field value)+",
+		"key [id ...]":                  "KEY id+?",
 		"[FILTERBY <A b|C d>]":          "('FILTERBY' <('A' b)|('C' d)>)?",
 	} {
 		if got := show(parseSyntax(syntax), " "); got != want {

@@ -53,7 +53,11 @@ func parseArguments(words *[]string, bracketed bool) (sequence []argument) {
 			continue
 		case word == "[" || word == "<":
 			next = block(parseArguments(words, true))
-			next.optional = next.optional || word == "["
+			if before, repeats := cutRepeated(sequence, next); repeats {
+				sequence = before
+			} else {
+				next.optional = next.optional || word == "["
+			}
 		case word == "key":
 			next.kind = "key"
 		case word == strings.ToUpper(word):
@@ -66,6 +70,19 @@ func parseArguments(words *[]string, bracketed bool) (sequence []argument) {
 		}
 	}
 	return sequence
+}
+
+// cutRepeated removes the "a b" of "a b [a b ...]", since an argument that is multiple stands for both.
+func cutRepeated(sequence []argument, next argument) (before []argument, repeats bool) {
+	unit := next.parts
+	if unit == nil {
+		unit = []argument{next}
+	}
+	start := len(sequence) - len(unit)
+	if !next.multiple || start < 0 || !slices.EqualFunc(sequence[start:], unit, func(a, b argument) bool { return a.name == b.name }) {
+		return sequence, false
+	}
+	return sequence[:start], true
 }
 
 func block(sequence []argument) argument {

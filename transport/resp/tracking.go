@@ -61,7 +61,7 @@ func (c *conn) dispatchTracked(command *engine.Command, args [][]byte) error {
 }
 
 func (c *conn) clientTracking(w *reply.Writer, args [][]byte) error {
-	var t tracking
+	t := tracking{excepted: c.tracking.excepted}
 	var unsupported []byte
 	for rest := args[3:]; len(rest) > 0; rest = rest[1:] {
 		switch option := rest[0]; {
