@@ -83,8 +83,8 @@ type xclaimOptions struct {
 
 func (o *xclaimOptions) parse(args [][]byte, nowMs int64) (err error) {
 	o.deliveredMs, o.deliveries = nowMs, -1
-	for used := 0; len(args) > 0 && err == nil; args = args[used:] {
-		used = 2
+	for len(args) > 0 && err == nil {
+		used := 2
 		switch name, hasValue := args[0], len(args) > 1; {
 		case is(name, "force"):
 			o.force, used = true, 1
@@ -102,6 +102,7 @@ func (o *xclaimOptions) parse(args [][]byte, nowMs int64) (err error) {
 		default:
 			return errorf("ERR Unrecognized XCLAIM option '%s'", inText(name))
 		}
+		args = args[used:]
 	}
 	if o.deliveredMs < 0 || o.deliveredMs > nowMs {
 		o.deliveredMs = nowMs
