@@ -277,7 +277,8 @@ func TestAWriteWhoseReplyIsLostAppliesOnce(t *testing.T) {
 	conn.Queue(explicit...)
 	s.must(conn.Send(idempotent...))
 	awaitLength(witness, retried, 2)
-	before := s.run(retried, words("XRANGE %s - +", retried))[0]
+	before, err := s.dial(witness.ProxyAddr()).Call("XRANGE", retried, "-", "+")
+	s.must(err)
 	s.inject(chaos.Kill, leader)
 	replies, err := s.call(s.leader(orders).Addr(), promptly, explicit, idempotent, words("XRANGE %s - +", retried))
 	s.must(err)

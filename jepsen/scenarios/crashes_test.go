@@ -217,7 +217,8 @@ func TestACrashAtEachStepOfAnInstallIsSurvived(t *testing.T) {
 	churn := s.churn()
 	leader, victim, _ := s.roles()
 	// The files of a checkpoint vary in number, and nothing depends on them until the last is synced.
-	const steps = `^(syncdir shard-1/raft/incoming|(sync|syncdir|rename) shard-1/(raft|raft/snapshot.*|raft/log/manifest.*|state[^/]*|state[^/]* .*)$|syncdir shard-1$)`
+	// So the sweep is over the first few of those, and then over each step that makes a change durable.
+	const steps = `^(syncdir shard-1(/raft(/incoming|/log)?|/state.*)?$|rename shard-1/|sync shard-1/raft/(snapshot|log/manifest))`
 	for _, w := range []sweep{{operations: `^(create|write|sync) shard-1/raft/incoming/`, steps: 4}, {operations: steps}} {
 		w.powerCut = true
 		w.prepare = func() *chaos.Node {

@@ -204,8 +204,8 @@ func TestAStrangerAtADeadNodesAddressChangesNothing(t *testing.T) {
 	t.Parallel()
 	notInSample(t)
 	// The two have the same names, peer ports and --join, as two releases of one chart have, and no secret.
-	ours := idle(t, chaos.Options{Shards: 1, Flags: []string{"--log-level", "debug"}})
-	theirs := prepare(t, chaos.Options{Shards: 1, Flags: []string{"--log-level", "debug"}})
+	ours := idle(t, chaos.Options{Shards: 1})
+	theirs := prepare(t, chaos.Options{Shards: 1})
 	for i, n := range theirs.Nodes {
 		n.PeerPort, n.Join = ours.Nodes[i].PeerPort, ours.Nodes[i].Join
 	}
@@ -236,7 +236,7 @@ func TestAStrangerAtADeadNodesAddressChangesNothing(t *testing.T) {
 	dead.Kill()
 	theirs.must(stranger.Move(dead.Machine.Address()))
 	theirs.must(theirs.Heal())
-	ours.awaitLog(stranger, "refused")
+	ours.awaitLog(ours.leader(orders), "node of another cluster")
 	ours.throughout(severalElections, func() error {
 		ours.commit(orders, 1)
 		theirs.commit(orders, 1)
