@@ -26,6 +26,9 @@ type chunk struct {
 }
 
 func decodeChunk(record []byte) (Page, error) {
+	if len(record) == 0 {
+		return nil, ErrMalformed
+	}
 	c := new(chunk)
 	return c, c.decode(bytes.Clone(record))
 }
