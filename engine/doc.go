@@ -38,6 +38,6 @@
 //   - Once all is saved, an object's value and records must be a function of the
 //     log alone, because the digest hashes them as they are stored.
 //   - In a loop over many keys, c.betweenKeys lets the cache evict.
-//   - For a long reply, c.freeze the records and read them from a reply.Source.
+//   - For a long reply, c.deferPieces has it written from a snapshot, off the lock.
 //   - For background work, ask c.wakeBy for a call of the type's wake hook.
 package engine

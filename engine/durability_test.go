@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -264,6 +265,28 @@ func TestACommandThatMeetsDamageFailsTheEngine(t *testing.T) {
 				s.Run(words(fmt.Sprint("APPEND table", i/3, " x")), new(reply.Writer), 0)
 			}
 		}), name)
+	}
+}
+
+func TestAnUnreadableSectorIsDamage(t *testing.T) {
+	var readsLeft atomic.Int64
+	h := newHarnessOn(t, errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if op.Kind == errorfs.OpFileReadAt && readsLeft.Load() > 0 && path.Ext(op.Path) == ".blob" && readsLeft.Add(-1) == 0 {
+			return syscall.EIO
+		}
+		return nil
+	})), roomyBytes)
+	h.fill(2)
+	h.doArgs(append(words("SET inline"), noise(0, 2000)), 0) // the key's own record is a blob
+	h.check(h.Checkpoint("checkpoint"))
+	for _, read := range []string{"GETRANGE blob1 0 -1", "COPY blob1 copy", "GET inline"} {
+		for failing := range int64(5) {
+			h.check(h.Restore("checkpoint"))
+			readsLeft.Store(failing + 1)
+			var w reply.Writer
+			w.Reset(reply.RESP2)
+			wantDamage(t, read, h.Apply(99, 0, func(s *Step) { s.Run(words(read), &w, 0) }), "state")
+		}
 	}
 }
 

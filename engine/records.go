@@ -53,11 +53,6 @@ func (r recordReader) ascend(from, to []byte, visit func(key, value []byte) bool
 	r.scan(from, to, store.Ascending, visit)
 }
 
-// descend is ascend from the other end.
-func (r recordReader) descend(from, to []byte, visit func(key, value []byte) bool) {
-	r.scan(from, to, store.Descending, visit)
-}
-
 func (r recordReader) scan(from, to []byte, d store.Direction, visit func(key, value []byte) bool) {
 	must(r.reader.Scan(r.storeKey(from), r.storeEnd(to), d, func(key, value []byte) bool {
 		return visit(key[objectPrefixBytes:], value)
@@ -82,26 +77,6 @@ func (r records) delete(key []byte) { r.store.Delete(r.storeKey(key)) }
 // deleteRange removes the records in [from, to), however many, at a fixed cost.
 // Repeated trims should pass ranges that touch rather than overlap.
 func (r records) deleteRange(from, to []byte) { r.store.DeleteRange(r.storeKey(from), r.storeEnd(to)) }
-
-// frozenRecords is an object's records as they were at one moment. It is used
-// off the engine's lock, and may outlive the engine.
-type frozenRecords struct {
-	snapshot *store.Snapshot
-	prefix   [objectPrefixBytes]byte
-}
-
-// freeze captures o's records, in constant time. Dirty items are not in them: see saveAll.
-func (k *keyspace) freeze(o *object) *frozenRecords {
-	return &frozenRecords{k.store.Snapshot(), o.recordReader(nil).prefix}
-}
-
-// read runs visit, which must be brief. It fails after Close or Restore, or on damage.
-func (f *frozenRecords) read(visit func(recordReader)) error {
-	return readSnapshot(f.snapshot, func(r *store.Reader) { visit(recordReader{r, f.prefix}) })
-}
-
-// Close releases the records. A reply.Source can get its Close by embedding.
-func (f *frozenRecords) Close() { f.snapshot.Close() }
 
 func readSnapshot(snapshot *store.Snapshot, visit func(*store.Reader)) error {
 	return snapshot.Read(func(r *store.Reader) (err error) {

@@ -77,8 +77,16 @@ func (r *Reader) Get(key []byte, visit func(value []byte)) (found bool, err erro
 	if err != nil {
 		return false, r.store.fail(err)
 	}
+	// Pebble passes an unreadable blob off as an empty value, and tells only when it is released.
+	if len(value) == 0 {
+		if err := closer.Close(); err != nil {
+			return false, r.store.fail(err)
+		}
+	} else {
+		defer func() { err = r.store.fail(closer.Close()) }() // visit may panic
+	}
 	visit(value)
-	return true, r.store.fail(closer.Close())
+	return true, nil
 }
 
 // Direction is the order of a scan.

@@ -305,12 +305,14 @@ func (s *Store) Close() error {
 	}()
 	select {
 	case err := <-done:
-		return err
+		if s.Err() == nil {
+			return err
+		}
 	case <-s.failed:
-	}
-	select {
-	case <-done:
-	case <-time.After(time.Second): // a failed database may never let go
+		select {
+		case <-done:
+		case <-time.After(time.Second): // a failed database may never let go
+		}
 	}
 	return nil
 }
