@@ -145,7 +145,7 @@ func TestNoDamageToTheVoteFileGoesUnnoticed(t *testing.T) {
 		for index := f.log.firstIndex(); index <= f.log.lastPosition().Index; index++ {
 			var entry raft.Log
 			must(t, f.log.store.GetLog(index, &entry))
-			text += fmt.Sprint(entry.Index, entry.Term, entry.Type, entry.Data)
+			text += fmt.Sprintf("%d %d %d %x\n", entry.Index, entry.Term, entry.Type, entry.Data)
 		}
 		return text
 	}
