@@ -23,6 +23,7 @@ func (a *applier) Begin(term uint64, header fsm.Header) {
 	for _, b := range s.writes.take(func(b *batch) bool { return b.header == header || b.header.Term < term }) {
 		if b.header == header {
 			a.batch = b
+			s.waiters.begin(b.waiters)
 		} else {
 			s.failBatch(b, errNotLeader)
 		}
@@ -53,7 +54,13 @@ func (a *applier) Answered(run int, token uint64) {
 }
 
 func (a *applier) Blocked(run int, step *engine.Step) {
-	if a.batch != nil {
+	switch {
+	case a.batch == nil:
+	case run < len(a.batch.waiters):
+		if w := a.batch.waiters[run]; w.retryAtMs.Load() != 0 {
+			w.retryAtMs.Store(step.Wait().RetryAtMs)
+		}
+	default:
 		r := a.request(run)
 		// Said at once, since a later command of this entry may answer it.
 		r.done <- a.shard.waiters.park(r, step.Wait())
@@ -62,7 +69,7 @@ func (a *applier) Blocked(run int, step *engine.Step) {
 }
 
 func (a *applier) Signalled(step *engine.Step, keys [][]byte, all bool) {
-	a.shard.waiters.retry(step, keys, all)
+	a.shard.waiters.retry(step, keys, all, true)
 }
 
 // Applied answers the entry's clients.
@@ -104,5 +111,5 @@ func (s *shard) settle(enlisted []*waiter) {
 	}
 	keys := s.waiters.release(enlisted)
 	// A failed store ends the term, which releases the waiters.
-	_ = s.store.View(s.clock.nowMs(), func(step *engine.Step) { s.waiters.retry(step, keys, false) })
+	_ = s.store.View(s.clock.nowMs(), func(step *engine.Step) { s.waiters.retry(step, keys, false, false) })
 }

@@ -176,7 +176,7 @@ func (s *shard) await(ctx context.Context, w *waiter, deadline time.Time) error 
 		case <-retry:
 			if now := s.clock.nowMs(); now >= w.retryAtMs.Load() {
 				// A failed store ends the term, which releases the waiter.
-				_ = s.store.View(now, func(step *engine.Step) { s.waiters.retry(step, w.wait.Keys, false) })
+				_ = s.store.View(now, func(step *engine.Step) { s.waiters.retry(step, w.wait.Keys, false, true) })
 			}
 		}
 	}

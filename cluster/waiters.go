@@ -17,13 +17,16 @@ const maxEnlistedPerLane = 64
 type waiter struct {
 	request   *Request
 	wait      engine.Wait
-	encoded   []byte // wait.Args, as the log holds them
+	run       fsm.Run // a group reader, as the log holds it
+	lane      []byte
 	arrival   uint64
 	retryAtMs atomic.Int64
 
 	state       waiterState
 	leaving     error // why an enlisted waiter is not to be parked again
 	servedInLog bool
+	due         bool // signalled, and not tried in the log since
+	applying    bool // the entry that enlisted it is being applied, and tries it at each signal
 }
 
 type waiterState uint8
@@ -72,7 +75,8 @@ func (ws *waiters) park(r *Request, wait engine.Wait) error {
 	r.waiter = &waiter{request: r, wait: wait, arrival: ws.arrivals}
 	r.waiter.retryAtMs.Store(wait.RetryAtMs)
 	if r.waiter.readsGroup() {
-		r.waiter.encoded = fsm.AppendCommand(nil, wait.Args)
+		r.waiter.run = fsm.Run{Standing: true, Token: r.token, Commands: fsm.AppendCommand(nil, wait.Args)}
+		r.waiter.lane = []byte(wait.Lane)
 	}
 	ws.list.Add(r.waiter)
 	ws.any.Store(true)
@@ -115,8 +119,9 @@ func (ws *waiters) setTerm(term uint64) {
 	}
 }
 
-// retry tries the parked readers of keys, or of all keys, against the current state.
-func (ws *waiters) retry(step *engine.Step, keys [][]byte, all bool) {
+// retry tries the parked readers of keys, or of all keys, against the current
+// state. Without a signal it tries only those that are still due from one.
+func (ws *waiters) retry(step *engine.Step, keys [][]byte, all, signalled bool) {
 	if !ws.any.Load() {
 		return
 	}
@@ -126,8 +131,9 @@ func (ws *waiters) retry(step *engine.Step, keys [][]byte, all bool) {
 		keys = ws.list.Keys()
 	}
 	for _, key := range keys {
+		needsLog := false
 		ws.list.Try(key, func(w *waiter) fsm.Verdict {
-			if w.state == enlisted {
+			if w.state == enlisted || !signalled && !w.due {
 				return fsm.Passed
 			}
 			switch fsm.Execute(step, w.wait.Args, &w.request.Replies, engine.ReadOnly|engine.Woken) {
@@ -135,7 +141,7 @@ func (ws *waiters) retry(step *engine.Step, keys [][]byte, all bool) {
 				w.finish(nil)
 				return fsm.Served
 			case engine.NeedsLog:
-				ws.fed[string(key)] = maxEnlistedPerLane
+				needsLog, ws.fed[string(key)] = true, maxEnlistedPerLane
 				ws.wake()
 			default:
 				if w.retryAtMs.Load() != 0 {
@@ -144,6 +150,26 @@ func (ws *waiters) retry(step *engine.Step, keys [][]byte, all bool) {
 			}
 			return fsm.Stalled
 		})
+		if signalled {
+			ws.list.Requeue(key)
+			for _, w := range ws.list.On(key) {
+				ws.arrivals++
+				w.arrival = ws.arrivals
+				w.due = w.due || w.state == parked && needsLog || w.state == enlisted && !w.applying
+			}
+		}
+	}
+}
+
+// begin notes that the entry which enlisted list is being applied.
+func (ws *waiters) begin(list []*waiter) {
+	if len(list) == 0 {
+		return
+	}
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	for _, w := range list {
+		w.applying = true
 	}
 }
 
@@ -162,7 +188,10 @@ func (ws *waiters) enlist(requests []*Request) (picked []*waiter) {
 		for _, w := range ws.list.On([]byte(key)) {
 			if w.state == parked && w.readsGroup() && taken[w.wait.Lane] < min(count, maxEnlistedPerLane) {
 				taken[w.wait.Lane]++
-				w.state = enlisted
+				w.state, w.run.Lane = enlisted, w.lane
+				if w.due {
+					w.due, w.run.Lane = false, nil
+				}
 				picked = append(picked, w)
 			}
 		}
@@ -172,11 +201,20 @@ func (ws *waiters) enlist(requests []*Request) (picked []*waiter) {
 	return picked
 }
 
-// countFeeds notes each command of r that may add an entry for a waiting reader.
+// feeds reports whether command may give a waiting group reader something to deliver.
+func feeds(command *engine.Command) bool {
+	switch command.Name {
+	case "xadd", "xnack", "xclaim", "rename", "renamenx", "copy", "braid.exec", "braid.exec-add":
+		return true
+	}
+	return false
+}
+
+// countFeeds notes each command of r that may feed a waiting reader.
 func (ws *waiters) countFeeds(r *Request) {
 	for args := range ws.decoder.All(r.admitted.Bytes()) {
 		command, err := engine.ResolveLogged(args)
-		if err != nil || command.Flags&engine.Grows == 0 {
+		if err != nil || !feeds(command) {
 			continue
 		}
 		ws.keys = command.Keys(ws.keys[:0], args)
@@ -196,7 +234,7 @@ func (ws *waiters) release(list []*waiter) (keys [][]byte) {
 	defer ws.unlock()
 	for _, w := range list {
 		keys = append(keys, w.wait.Keys...)
-		w.state = parked
+		w.state, w.applying = parked, false
 		if w.servedInLog {
 			ws.dismiss(w, nil)
 		} else if w.leaving != nil {

@@ -188,7 +188,7 @@ func (s *shard) nextBatch(entry *fsm.Entry) (*batch, []byte) {
 
 	entry.Header, entry.Runs = b.header, entry.Runs[:0]
 	for _, w := range b.waiters {
-		entry.Runs = append(entry.Runs, fsm.Run{Standing: true, Token: w.request.token, Commands: w.encoded})
+		entry.Runs = append(entry.Runs, w.run)
 	}
 	for _, r := range b.requests {
 		entry.Runs = append(entry.Runs, fsm.Run{Token: r.token, Commands: r.admitted.Bytes()})

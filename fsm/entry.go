@@ -10,7 +10,7 @@ const Version = 1
 
 const (
 	headerBytes    = 1 + 1 + 8 + 8 + 8
-	runHeaderBytes = 1 + 8 + 4
+	runHeaderBytes = 1 + 8 + 4 + 4
 )
 
 // Header says when and by whom an entry was made.
@@ -23,9 +23,12 @@ type Header struct {
 
 // Run is some commands of one client.
 type Run struct {
-	// Standing marks a single command of a blocked group reader. It is tried at
-	// the entry's start, and again after each command that may have fed it.
+	// Standing marks a single command of a blocked group reader. It is tried
+	// after each command that may have fed it.
 	Standing bool
+	// Lane, if not empty, is that of a standing reader that nothing has woken
+	// yet. One without a lane is also tried at the entry's start.
+	Lane []byte
 	// Token, if not zero, lets the node that forwarded the run recognise it in its own replica.
 	Token    uint64
 	Commands []byte
@@ -41,7 +44,7 @@ type Entry struct {
 func (e *Entry) Encode() []byte {
 	size := headerBytes
 	for _, run := range e.Runs {
-		size += runHeaderBytes + len(run.Commands)
+		size += runHeaderBytes + len(run.Commands) + len(run.Lane)
 	}
 	out := append(make([]byte, 0, size), Version, flag(e.Digest))
 	out = binary.LittleEndian.AppendUint64(out, e.Term)
@@ -50,7 +53,8 @@ func (e *Entry) Encode() []byte {
 	for _, run := range e.Runs {
 		out = binary.LittleEndian.AppendUint64(append(out, flag(run.Standing)), run.Token)
 		out = binary.LittleEndian.AppendUint32(out, uint32(len(run.Commands)))
-		out = append(out, run.Commands...)
+		out = binary.LittleEndian.AppendUint32(out, uint32(len(run.Lane)))
+		out = append(append(out, run.Commands...), run.Lane...)
 	}
 	return out
 }
@@ -82,11 +86,14 @@ func (e *Entry) Decode(data []byte) error {
 			return ErrMalformed
 		}
 		run := Run{Standing: rest[0] == 1, Token: binary.LittleEndian.Uint64(rest[1:])}
-		size := int(binary.LittleEndian.Uint32(rest[9:]))
-		if rest = rest[runHeaderBytes:]; size > len(rest) {
+		size, laneSize := int(binary.LittleEndian.Uint32(rest[9:])), int(binary.LittleEndian.Uint32(rest[13:]))
+		if rest = rest[runHeaderBytes:]; size+laneSize > len(rest) || laneSize > 0 && !run.Standing {
 			return ErrMalformed
 		}
 		run.Commands, rest = rest[:size], rest[size:]
+		if laneSize > 0 {
+			run.Lane, rest = rest[:laneSize], rest[laneSize:]
+		}
 		if commands, err := ParseCommands(run.Commands); err != nil || run.Standing && commands.Len() != 1 {
 			return ErrMalformed
 		}

@@ -15,9 +15,10 @@ func encode(commands ...string) (encoded []byte) {
 
 // The bytes are pinned, since stored logs must stay readable.
 func TestEntryFormat(t *testing.T) {
-	entry := Entry{Header{Term: 2, Serial: 3, NowMs: 4, Digest: true}, []Run{{Standing: true, Token: 5, Commands: encode("GET k")}}}
+	entry := Entry{Header{Term: 2, Serial: 3, NowMs: 4, Digest: true}, []Run{{Standing: true, Lane: []byte(":g"), Token: 5, Commands: encode("GET k")}}}
 	const seven = "\x00\x00\x00\x00\x00\x00\x00"
-	want := "\x01\x01" + "\x02" + seven + "\x03" + seven + "\x04" + seven + "\x01" + "\x05" + seven + "\x07\x00\x00\x00" + "\x02\x03GET\x01k"
+	want := "\x01\x01" + "\x02" + seven + "\x03" + seven + "\x04" + seven + "\x01" + "\x05" + seven +
+		"\x07\x00\x00\x00" + "\x02\x00\x00\x00" + "\x02\x03GET\x01k" + ":g"
 	if got := string(entry.Encode()); got != want {
 		t.Errorf("got %q", got)
 	}

@@ -21,7 +21,7 @@ type Observer interface {
 	Replies(run int) *reply.Writer
 	// Answered reports that a run has been carried out.
 	Answered(run int, token uint64)
-	// Blocked reports that a run that is not standing found nothing to return.
+	// Blocked reports that a run found nothing to return.
 	Blocked(run int, step *engine.Step)
 	// Signalled reports the keys whose blocked readers should be tried again, or all keys.
 	Signalled(step *engine.Step, keys [][]byte, all bool)
@@ -86,6 +86,10 @@ func (m *Machine) Restore(dir string) error {
 
 func (m *Machine) applyRuns(step *engine.Step) {
 	for i, run := range m.entry.Runs {
+		if run.Lane != nil {
+			m.stand(i, run)
+			continue
+		}
 		replies, mode, outcome := m.observer.Replies(i), engine.Mode(0), engine.Answered
 		if run.Standing {
 			mode = engine.Woken
@@ -95,17 +99,28 @@ func (m *Machine) applyRuns(step *engine.Step) {
 				m.wake(step)
 			}
 		}
-		switch {
-		case outcome == engine.Answered:
+		if outcome == engine.Answered {
 			m.observer.Answered(i, run.Token)
-		case run.Standing:
-			m.standing.Add(&standingRead{run: i, wait: step.Wait()})
-		default:
-			m.observer.Blocked(i, step)
+			continue
 		}
+		if run.Standing {
+			m.standing.Add(&standingRead{run: i, wait: step.Wait()})
+		}
+		m.observer.Blocked(i, step)
 	}
 	if !m.standing.Empty() {
 		m.standing = Waitlist[*standingRead]{}
+	}
+}
+
+// stand lists a reader without trying it: entries that XGROUP SETID made new again must wait for a signal.
+func (m *Machine) stand(index int, run Run) {
+	for args := range m.decoder.All(run.Commands) {
+		read := &standingRead{run: index, wait: engine.Wait{Args: slices.Clone(args), Lane: string(run.Lane)}}
+		if command, err := engine.ResolveLogged(args); err == nil {
+			read.wait.Keys = command.Keys(nil, read.wait.Args)
+		}
+		m.standing.Add(read)
 	}
 }
 
@@ -124,11 +139,13 @@ func (m *Machine) wake(step *engine.Step) {
 		for _, key := range own {
 			m.standing.Try(key, func(read *standingRead) Verdict {
 				if Execute(step, read.wait.Args, m.observer.Replies(read.run), engine.Woken) != engine.Answered {
+					m.observer.Blocked(read.run, step)
 					return Stalled
 				}
 				m.observer.Answered(read.run, m.entry.Runs[read.run].Token)
 				return Served
 			})
+			m.standing.Requeue(key)
 		}
 	}
 	m.observer.Signalled(step, keys, all)

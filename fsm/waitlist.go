@@ -79,6 +79,30 @@ func (l *Waitlist[W]) set(key []byte, list []W) {
 	}
 }
 
+// Requeue moves the waiters of key behind all others on their other keys, as
+// Redis does with a reader that it has woken in vain.
+func (l *Waitlist[W]) Requeue(key []byte) {
+	var moved map[string][]W // by other key
+	for _, w := range l.On(key) {
+		for _, other := range w.Wait().Keys {
+			if string(other) == string(key) {
+				continue
+			}
+			if moved == nil {
+				moved = map[string][]W{}
+			}
+			if list := moved[string(other)]; len(list) == 0 || list[len(list)-1] != w {
+				moved[string(other)] = append(list, w)
+			}
+		}
+	}
+	isKey := func(other []byte) bool { return string(other) == string(key) }
+	for other, tail := range moved {
+		stay := slices.DeleteFunc(l.byKey[other], func(w W) bool { return slices.ContainsFunc(w.Wait().Keys, isKey) })
+		l.byKey[other] = append(stay, tail...)
+	}
+}
+
 // Try offers the waiters of key to try, oldest first. try must not change the list.
 func (l *Waitlist[W]) Try(key []byte, try func(W) Verdict) {
 	list := l.On(key)
