@@ -57,9 +57,7 @@ func (a *applier) Blocked(run int, step *engine.Step) {
 	switch {
 	case a.batch == nil:
 	case run < len(a.batch.waiters):
-		if w := a.batch.waiters[run]; w.retryAtMs.Load() != 0 {
-			w.retryAtMs.Store(step.Wait().RetryAtMs)
-		}
+		a.shard.waiters.triedInVain(a.batch.waiters[run], step.Wait())
 	default:
 		r := a.request(run)
 		// Said at once, since a later command of this entry may answer it.

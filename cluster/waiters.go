@@ -1,7 +1,9 @@
 package cluster
 
 import (
+	"bytes"
 	"cmp"
+	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -27,6 +29,9 @@ type waiter struct {
 	servedInLog bool
 	due         bool // signalled, and not tried in the log since
 	applying    bool // the entry that enlisted it is being applied, and tries it at each signal
+
+	// The last batches that may have deleted a group reader's consumer, that enlisted it, and that tried it.
+	doubtedIn, enlistedIn, triedIn uint64
 }
 
 type waiterState uint8
@@ -40,6 +45,9 @@ const (
 func (w *waiter) Wait() *engine.Wait { return &w.wait }
 
 func (w *waiter) readsGroup() bool { return w.wait.Lane != "" }
+
+// mayLackConsumer readers are tried at a signal whatever their lane does, since that creates the consumer again.
+func (w *waiter) mayLackConsumer() bool { return w.doubtedIn != 0 && w.doubtedIn >= w.triedIn }
 
 func (w *waiter) finish(err error) {
 	w.state = finished
@@ -57,6 +65,7 @@ type waiters struct {
 	mu       sync.Mutex
 	term     uint64
 	arrivals uint64
+	batches  uint64
 	list     fsm.Waitlist[*waiter]
 	fed      map[string]int // keys with something for a group reader, and how many readers to enlist
 	signals  [][]byte
@@ -173,6 +182,14 @@ func (ws *waiters) begin(list []*waiter) {
 	}
 }
 
+// triedInVain notes that the entry which enlisted w has found nothing for it so far.
+func (ws *waiters) triedInVain(w *waiter, wait engine.Wait) {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	w.triedIn = w.enlistedIn
+	w.retryAtMs.Store(wait.RetryAtMs)
+}
+
 // enlist picks the group readers to go into an entry with requests, oldest first.
 func (ws *waiters) enlist(requests []*Request) (picked []*waiter) {
 	if !ws.any.Load() {
@@ -180,20 +197,25 @@ func (ws *waiters) enlist(requests []*Request) (picked []*waiter) {
 	}
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
+	ws.batches++
 	for _, r := range requests {
 		ws.countFeeds(r)
 	}
 	for key, count := range ws.fed {
 		taken := map[string]int{}
 		for _, w := range ws.list.On([]byte(key)) {
-			if w.state == parked && w.readsGroup() && taken[w.wait.Lane] < min(count, maxEnlistedPerLane) {
-				taken[w.wait.Lane]++
-				w.state, w.run.Lane = enlisted, w.lane
-				if w.due {
-					w.due, w.run.Lane = false, nil
-				}
-				picked = append(picked, w)
+			ahead := taken[w.wait.Lane]
+			if w.state != parked || !w.readsGroup() || ahead >= maxEnlistedPerLane || ahead >= count && !w.mayLackConsumer() {
+				continue
 			}
+			taken[w.wait.Lane]++
+			w.state, w.enlistedIn, w.run.Lane = enlisted, ws.batches, w.lane
+			if w.due {
+				w.due, w.run.Lane = false, nil
+			} else if w.mayLackConsumer() {
+				w.run.Lane = fmt.Appendf(nil, "#%d", w.arrival) // a lane of its own
+			}
+			picked = append(picked, w)
 		}
 	}
 	clear(ws.fed)
@@ -204,23 +226,40 @@ func (ws *waiters) enlist(requests []*Request) (picked []*waiter) {
 // feeds reports whether command may give a waiting group reader something to deliver.
 func feeds(command *engine.Command) bool {
 	switch command.Name {
-	case "xadd", "xnack", "xclaim", "rename", "renamenx", "copy", "braid.exec", "braid.exec-add":
+	case "xadd", "xnack", "xclaim", "rename", "renamenx", "copy", "xgroup|destroy", "braid.exec", "braid.exec-add":
 		return true
 	}
 	return false
 }
 
-// countFeeds notes each command of r that may feed a waiting reader.
+// mayDropConsumers errs towards yes, so that it covers the commands inside a transaction.
+func mayDropConsumers(args [][]byte) bool {
+	return slices.ContainsFunc(args, func(arg []byte) bool {
+		return slices.ContainsFunc([]string{"xgroup", "rename", "renamenx", "copy"}, func(name string) bool {
+			return len(arg) == len(name) && bytes.EqualFold(arg, []byte(name))
+		})
+	})
+}
+
+// countFeeds notes each command of r that may feed a waiting reader, or delete its consumer.
 func (ws *waiters) countFeeds(r *Request) {
 	for args := range ws.decoder.All(r.admitted.Bytes()) {
 		command, err := engine.ResolveLogged(args)
-		if err != nil || !feeds(command) {
+		if err != nil {
+			continue
+		}
+		feeding, dropping := feeds(command), mayDropConsumers(args)
+		if !feeding && !dropping {
 			continue
 		}
 		ws.keys = command.Keys(ws.keys[:0], args)
 		for _, key := range ws.keys {
-			if len(ws.list.On(key)) > 0 {
+			waiting := ws.list.On(key)
+			if feeding && len(waiting) > 0 {
 				ws.fed[string(key)]++
+			}
+			for i := 0; dropping && i < len(waiting); i++ {
+				waiting[i].doubtedIn = ws.batches
 			}
 		}
 		clear(ws.keys)
