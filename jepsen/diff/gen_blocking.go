@@ -78,7 +78,10 @@ func (g *generator) blockingRead(timeoutMs string) []string {
 		}
 		keys, ids = append(keys, key), append(ids, id)
 	}
-	return slices.Concat(args, []string{"STREAMS"}, keys, ids)
+	if args = slices.Concat(args, []string{"STREAMS"}, keys, ids); differsAcrossShards(args) {
+		return g.blockingRead(timeoutMs)
+	}
+	return args
 }
 
 func (g *generator) disturbReaders() {
