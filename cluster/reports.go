@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -86,6 +87,14 @@ func (r *replica) report(withDetail bool) replicaReport {
 type reports struct {
 	mu     sync.Mutex
 	byNode map[peer.NodeID]*report // replaced, never modified
+	// silent holds the nodes that have answered, and now neither answer nor refuse a connection.
+	silent map[peer.NodeID]bool
+}
+
+func (rs *reports) isSilent(node peer.NodeID) bool {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	return rs.silent[node]
 }
 
 func (rs *reports) current() map[peer.NodeID]*report {
@@ -94,13 +103,17 @@ func (rs *reports) current() map[peer.NodeID]*report {
 	return rs.byNode
 }
 
-// set records the outcome of a poll that began at asked. A nil report means no answer.
-func (rs *reports) set(node peer.NodeID, asked time.Time, r *report) {
+// set records the outcome of a poll that began at asked. A nil report means no answer, and err says why.
+func (rs *reports) set(node peer.NodeID, asked time.Time, r *report, err error) {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
 	if old := rs.byNode[node]; old != nil && old.asked.After(asked) {
 		return
 	}
+	if rs.silent == nil {
+		rs.silent = map[peer.NodeID]bool{}
+	}
+	rs.silent[node] = r == nil && !errors.Is(err, peer.ErrGone) && (rs.byNode[node] != nil || rs.silent[node])
 	next := map[peer.NodeID]*report{}
 	maps.Copy(next, rs.byNode)
 	if delete(next, node); r != nil {
@@ -119,7 +132,7 @@ func (n *Node) poll(ctx context.Context, node peer.NodeID, detail bool) *report 
 		answer.Report = nil
 	}
 	if node != n.id && ctx.Err() == nil {
-		n.reports.set(node, asked, answer.Report)
+		n.reports.set(node, asked, answer.Report, err)
 	}
 	if answer.Report != nil {
 		n.learnLayout(answer.Report.Layout)
@@ -148,7 +161,7 @@ func (n *Node) pollAll(ctx context.Context) map[peer.NodeID]*report {
 }
 
 func (n *Node) pollWhileMember(node peer.NodeID) {
-	defer func() { n.reports.set(node, time.Now(), nil) }()
+	defer func() { n.reports.set(node, time.Now(), nil, peer.ErrGone) }()
 	for n.layout().nameOf(node) != "" {
 		n.poll(n.ctx, node, false)
 		if !sleep(n.ctx, pollTime) {

@@ -24,7 +24,7 @@ var (
 	ErrNothing = errors.New("nothing arrived")
 )
 
-// MovedError says that another node leads the shard.
+// MovedError says that another node leads the shard, or, if this one is cut off, should know which does.
 type MovedError struct{ Leader NodeInfo }
 
 func (e *MovedError) Error() string { return fmt.Sprintf("node %s leads the shard", e.Leader.Name) }

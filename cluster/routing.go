@@ -3,6 +3,8 @@ package cluster
 import (
 	"context"
 	"errors"
+	"math/rand/v2"
+	"slices"
 	"time"
 
 	"braid/engine"
@@ -91,9 +93,24 @@ func (n *Node) dispatch(ctx context.Context, c *call) error {
 			return err
 		}
 		if err := n.hold(ctx, c, info.route); err != nil {
+			if errors.Is(err, ErrUnavailable) && c.reach == Local {
+				return n.refuse(c.shard)
+			}
 			return err
 		}
 	}
+}
+
+// refuse ends a request that found no leader. If the shard's other replicas have all
+// fallen silent, this node is probably cut off from a leader that clients can reach.
+// It sends them there, since go-redis looks for a new leader only after MOVED.
+func (n *Node) refuse(id ShardID) error {
+	p := n.layout().placementOf(id)
+	others := slices.DeleteFunc(slices.Clone(n.Topology().Nodes), func(node NodeInfo) bool { return node.ID == n.id || !p.includes(node.ID) })
+	if len(others) < 2 || slices.ContainsFunc(others, func(node NodeInfo) bool { return !n.reports.isSilent(node.ID) }) {
+		return ErrUnavailable
+	}
+	return &MovedError{Leader: others[rand.N(len(others))]}
 }
 
 func (c *call) serve(ctx context.Context, s *shard) error {
