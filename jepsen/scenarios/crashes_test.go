@@ -175,7 +175,9 @@ func TestACrashAtEachStepOfASnapshotIsSurvived(t *testing.T) {
 	notInSample(t)
 	s := busy(t, chaos.Options{Shards: 1})
 	churn, next := s.churn(), s.inTurn()
-	s.sweep(sweep{operations: changes + `shard-1`, powerCut: true, work: snapshotUnlessDead, prepare: func() *chaos.Node {
+	// All but the workload's own syncs of the log, which would use the steps up.
+	const snapshotSteps = `^((create|syncdir|rename|link|remove|mkdir) shard-1|sync shard-1/(state|raft/snapshot|raft/log/manifest))`
+	s.sweep(sweep{operations: snapshotSteps, powerCut: true, work: snapshotUnlessDead, prepare: func() *chaos.Node {
 		churn()
 		return next()
 	}})

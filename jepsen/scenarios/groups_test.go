@@ -110,7 +110,8 @@ func TestBlockedReadersOutliveTheirLeader(t *testing.T) {
 	for _, fault := range sample(chaos.Partition, chaos.Terminate, chaos.Kill) {
 		t.Run(fault.Name, func(t *testing.T) {
 			t.Parallel()
-			s := busy(t, chaos.Options{Shards: 1, Namespaces: true})
+			namespaces := chaos.NeedNamespaces([]chaos.Fault{fault})
+			s := busy(t, chaos.Options{Shards: 1, Namespaces: namespaces})
 			leader, follower, _ := s.roles()
 			s.do("XGROUP CREATE %s workers 0 MKSTREAM", orders)
 			block := func(addr, consumer string) *rig.Conn {
@@ -120,7 +121,7 @@ func TestBlockedReadersOutliveTheirLeader(t *testing.T) {
 				return conn
 			}
 			direct, local, forwarded := block(leader.Addr(), "direct"), block(leader.ProxyAddr(), "local"), block(follower.ProxyAddr(), "forwarded")
-			libraries := s.startLibraries()
+			libraries := s.startLibraries(namespaces)
 
 			s.inject(fault, leader)
 			for _, conn := range []*rig.Conn{direct, local} {
@@ -137,7 +138,10 @@ func TestBlockedReadersOutliveTheirLeader(t *testing.T) {
 			s.commit(orders, 20)
 			all := entryIDs(s.do("XRANGE %s - +", orders))
 			for name, received := range libraries {
-				s.eventually(func() error { return unless(slices.Equal(received(), all), "of %v, %s got %v", all, name, received()) })
+				// That is less than the minute after which go-redis reloads its map unprompted.
+				s.must(rig.Eventually(3*promptly, func() error {
+					return unless(slices.Equal(received(), all), "of %v, %s got %v", all, name, received())
+				}))
 			}
 			s.finish()
 		})
@@ -146,13 +150,17 @@ func TestBlockedReadersOutliveTheirLeader(t *testing.T) {
 
 // startLibraries has real clients read orders with BLOCK 0, each in a group of its own, and simply try
 // again after an error. It returns, by name, what each has received.
-func (s *scenario) startLibraries() map[string]func() []string {
+func (s *scenario) startLibraries(namespaces bool) map[string]func() []string {
 	var addrs []string
 	for _, n := range s.Nodes {
 		addrs = append(addrs, n.Addr())
 	}
 	ctx := s.t.Context()
-	goRedis := redis.NewClusterClient(&redis.ClusterOptions{Addrs: addrs, Dialer: s.Client.Dial})
+	options := &redis.ClusterOptions{Addrs: addrs}
+	if namespaces { // only then, as go-redis notices a dead node soonest through its own dialer
+		options.Dialer = s.Client.Dial
+	}
+	goRedis := redis.NewClusterClient(options)
 	other, err := rueidis.NewClient(rueidis.ClientOption{InitAddress: addrs, DialCtxFn: s.dialForRueidis})
 	s.must(err)
 	reads := map[string]func(group string) ([]string, error){

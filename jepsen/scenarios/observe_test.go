@@ -110,7 +110,9 @@ func (s *scenario) watchBystanders(addrs ...string) (stop func()) {
 		for _, stop := range stops {
 			stop()
 		}
-		s.must(sameTerm())
+		if err := sameTerm(); err != nil {
+			s.t.Error(err)
+		}
 	}
 }
 
