@@ -34,6 +34,7 @@ type shard struct {
 	waiters  waiters
 	receipts receipts
 	digests  digests
+	census   census
 
 	// term is the term in which requests are served, or 0. It is set once an
 	// entry of that term has been applied, and so everything committed before it.
@@ -44,6 +45,8 @@ type shard struct {
 	skewed atomic.Bool
 	// full refuses what adds data, while some replica's disk is nearly full.
 	full atomic.Bool
+
+	electionsWon atomic.Uint64
 
 	tenure  sync.Mutex
 	elected chan struct{}

@@ -52,6 +52,7 @@ func (s *shard) takeOffice(state group.State) {
 	defer s.tenure.Unlock()
 	if s.group.State() == state && !s.stopped {
 		s.setTerm(state.Term)
+		s.electionsWon.Add(1)
 	}
 }
 

@@ -44,9 +44,10 @@ func (p instancePlan) start() (i *instance, err error) {
 	if err != nil {
 		return nil, err
 	}
-	i = &instance{node: node, web: web.New(node), failed: make(chan error, 3), clients: resp.New(resp.Config{
+	i = &instance{node: node, failed: make(chan error, 3), clients: resp.New(resp.Config{
 		Node: node, Password: p.password, Version: version, BufferBytes: p.memory.forClients(), Logger: p.node.Logger,
 	})}
+	i.web = web.New(web.Config{Node: node, Password: p.password, Hosts: p.httpHosts(), Logger: p.node.Logger})
 	for listener, serve := range map[*net.Listener]func(net.Listener) error{
 		&p.clusterPort: i.clients.ServeCluster, &p.proxyPort: i.clients.ServeProxy, &p.httpPort: i.web.Serve,
 	} {
@@ -55,6 +56,15 @@ func (p instancePlan) start() (i *instance, err error) {
 		}
 	}
 	return i, nil
+}
+
+// httpHosts limits the names of a node on loopback, which may have no password to keep web pages out.
+func (p instancePlan) httpHosts() []string {
+	if !p.node.Bind.IsLoopback() {
+		return nil
+	}
+	advertised, _, _ := net.SplitHostPort(p.node.PeerAddr)
+	return []string{advertised, p.node.ClientHost}
 }
 
 // wait returns nil when ctx ends. After an error the process must exit without

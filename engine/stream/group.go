@@ -116,10 +116,13 @@ func (s *Stream) Group(name []byte) *Group {
 }
 
 // Groups yields the groups in the order of their names.
-func (s *Stream) Groups() iter.Seq2[[]byte, *Group] {
+func (s *Stream) Groups() iter.Seq2[[]byte, *Group] { return s.GroupsFrom(nil) }
+
+// GroupsFrom is Groups without those whose names sort before first.
+func (s *Stream) GroupsFrom(first []byte) iter.Seq2[[]byte, *Group] {
 	return func(yield func([]byte, *Group) bool) {
 		if s.extras != nil {
-			s.extras.groups.ascend(nil, func(name, number []byte) bool { return yield(name, s.GroupByNumber(word(number, 0))) })
+			s.extras.groups.ascend(first, func(name, number []byte) bool { return yield(name, s.GroupByNumber(word(number, 0))) })
 		}
 	}
 }

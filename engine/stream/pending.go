@@ -102,6 +102,17 @@ func (g *Group) RunsByAge() iter.Seq[Run] {
 	}
 }
 
+// OldestDeliveryMs is when the longest-idle row that a consumer holds was delivered.
+func (g *Group) OldestDeliveryMs() (ms int64, found bool) {
+	const afterReleased = 1 // see timeWord
+	g.byAge.ascend(appendWord(nil, afterReleased), func(key, _ []byte) bool {
+		run := g.run(key[2*wordBytes:])
+		ms, found = run.DeliveredMs(), !g.isOrphan(run)
+		return !found
+	})
+	return ms, found
+}
+
 // Rows yields the pending rows between from and to, each with its run.
 func (g *Group) Rows(from, to ID) iter.Seq2[Run, Row] {
 	return func(yield func(Run, Row) bool) {
