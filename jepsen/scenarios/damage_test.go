@@ -333,4 +333,3 @@ func (s *scenario) stateBytes(n *chaos.Node) int64 {
 	s.must(err)
 	return size
 }
-
