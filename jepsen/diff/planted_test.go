@@ -74,11 +74,12 @@ func TestPlantedBugsAreFound(t *testing.T) {
 			c.Report = func(d Difference) { found = append(found, d) }
 			check(t, PrepareForGenerated(c.Redis))
 			check(t, PrepareForGenerated(c.Braid))
-			scripts := slices.Collect(Scripts(1, 10_000, Options{Family: bug.family}))
-			for i := range scripts {
-				scripts[i].Units = editSteps(scripts[i].Units, func(step *Step) { step.Inline = false })
+			for script := range Scripts(1, 100_000, Options{Family: bug.family}) {
+				script.Units = editSteps(script.Units, func(step *Step) { step.Inline = false })
+				if check(t, c.Run(slices.Values([]Script{script}))); found != nil {
+					break
+				}
 			}
-			check(t, c.Run(slices.Values(scripts)))
 			if len(found) != 1 {
 				t.Fatalf("found %d differences, want the first only", len(found))
 			}

@@ -10,19 +10,17 @@ const shrinkBudget = 15 * time.Second
 // shrink looks for a shorter and plainer script that shows a difference with the same signature.
 func shrink(found Difference, check func(Script) ([]Difference, error)) Difference {
 	deadline := time.Now().Add(shrinkBudget)
-	try := func(units []Unit) bool {
+	try := func(units []Unit) {
 		if time.Now().After(deadline) {
-			return false
+			return
 		}
 		script := found.Script
 		script.Units = units
 		differences, err := check(script)
 		i := slices.IndexFunc(differences, func(d Difference) bool { return d.Signature == found.Signature })
-		if err != nil || i < 0 {
-			return false
+		if err == nil && i >= 0 {
+			found = differences[i]
 		}
-		found = differences[i]
-		return true
 	}
 	try(unitsThrough(found.Script.Units, found.lastStep()))
 	for size := max(1, len(found.Script.Units)/2); size > 0; size /= 2 {
