@@ -37,6 +37,7 @@ type cache struct {
 	hand       int
 	dirty      []*cached
 	unmeasured []*cached
+	packing    packing
 }
 
 // attach adds it to the cache, clean, as a part of parent.
@@ -55,6 +56,9 @@ func (c *cache) admit(it item) {
 	*n = cached{self: it, index: int32(len(c.items)), used: true}
 	c.items = append(c.items, n)
 	c.remeasure(n)
+	if o, isObject := it.(*object); isObject {
+		c.packing.enlist(o)
+	}
 }
 
 // detach takes it and all its children out of the cache, unsaved. Their stored records are the caller's to delete.
@@ -74,6 +78,9 @@ func (c *cache) detach(it item) {
 	}
 	if n.next != nil {
 		n.next.prev = n.prev
+	}
+	if o, isObject := it.(*object); isObject {
+		c.packing.strike(o)
 	}
 	c.markClean(n)
 	c.bytes -= n.bytes
@@ -122,21 +129,28 @@ func (c *cache) remeasure(n *cached) {
 	}
 }
 
+func (c *cache) measure(n *cached) {
+	growth := n.self.memoryBytes() - n.bytes
+	n.unmeasured, n.bytes = false, n.bytes+growth
+	c.bytes += growth
+	if n.isDirty {
+		c.dirtyBytes += growth
+	}
+}
+
+// hasRoom reports whether an item can join without pushing others out soon.
+func (c *cache) hasRoom() bool { return c.bytes < c.budgetBytes*3/4 }
+
 // settle brings the accounts up to date and evicts down to the budget. It runs between commands.
 func (c *cache) settle() {
 	for i, n := range c.unmeasured {
 		c.unmeasured[i] = nil
-		if n.self == nil {
-			continue
-		}
-		growth := n.self.memoryBytes() - n.bytes
-		n.unmeasured, n.bytes = false, n.bytes+growth
-		c.bytes += growth
-		if n.isDirty {
-			c.dirtyBytes += growth
+		if n.self != nil {
+			c.measure(n)
 		}
 	}
 	c.unmeasured = c.unmeasured[:0]
+	c.pack()
 	if c.bytes > c.budgetBytes && c.bytes > c.stuckBytes+c.stuckBytes/8 {
 		c.evict()
 	}

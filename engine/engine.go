@@ -134,14 +134,10 @@ func (e *Engine) runStep(nowMs int64, inView bool, run func(*Step)) {
 // Apply runs the commands of one log entry. After an error the engine is dead.
 func (e *Engine) Apply(index uint64, nowMs int64, run func(*Step)) error {
 	return e.locked(func(k *keyspace) {
-		if k.needsWriteBack() { // reads can save the cache, too
-			k.writeBack()
-		}
+		k.relieve() // reads can save the cache, too
 		e.runStep(nowMs, false, run)
 		k.appliedIndex = index
-		if k.needsWriteBack() {
-			k.writeBack()
-		} else if k.store.HoldsSpace() && e.reclaim == nil {
+		if k.relieve(); k.store.HoldsSpace() && e.reclaim == nil {
 			e.reclaim = time.AfterFunc(reclaimDelay, e.writeBackDeletions)
 		}
 		e.publish()

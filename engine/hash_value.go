@@ -23,7 +23,7 @@ type hashValue struct {
 	count        int
 	packed       []byte
 	spilledBytes int64 // 0 while it is packed
-	// hot holds the fields of a spilled hash that have been overwritten lately.
+	// hot holds the fields of a spilled hash that have been written lately.
 	hot     map[string]*hashField
 	hotPeak int // a map keeps its largest size
 }
@@ -169,14 +169,19 @@ func (c *call) spill(o *object, h *hashValue) {
 
 func (c *call) setSpilledField(o *object, h *hashValue, name, value []byte) (added bool) {
 	h.spilledBytes += int64(len(value))
-	if !h.viewField(o, &c.store.Reader, name, func(old []byte) { h.spilledBytes -= int64(len(old)) }) {
-		h.count++
-		h.spilledBytes += int64(fieldOverheadBytes + len(name))
-		putField(c.records(o), name, value)
-		return true
-	}
 	f := h.hot[string(name)]
-	if f == nil {
+	if f != nil {
+		h.spilledBytes -= int64(len(f.value))
+	} else {
+		if added = !h.viewField(o, &c.store.Reader, name, func(old []byte) { h.spilledBytes -= int64(len(old)) }); added {
+			h.count++
+			h.spilledBytes += int64(fieldOverheadBytes + len(name))
+		}
+		// A new field may never be used again, so it gets only spare room.
+		if added && !c.hasRoom() {
+			putField(c.records(o), name, value)
+			return true
+		}
 		f = &hashField{hash: h, name: string(name)}
 		if h.hot == nil {
 			h.hot = map[string]*hashField{}
@@ -187,7 +192,7 @@ func (c *call) setSpilledField(o *object, h *hashValue, name, value []byte) (add
 	}
 	f.value = append(emptied(f.value, len(value)), value...)
 	c.markDirty(f)
-	return false
+	return added
 }
 
 // deleteField reports whether there was such a field.

@@ -88,14 +88,25 @@ const (
 	maxPendingRecords = 96 << 10
 	maxPendingRanges  = 4 << 10
 	maxDirtyItems     = 128 << 10
+	// With so many dirty items, sealed chunks go to Pebble without them.
+	minSparedItems = 1 << 10
 	// maxNewcomers keeps new objects within the processor's cache.
 	maxNewcomers = 2 << 10
 )
 
-func (k *keyspace) needsWriteBack() bool {
+// relieve writes back if need be. It runs between log entries.
+func (k *keyspace) relieve() {
+	if k.pendingIsFull() && k.store.MostlyNew() && len(k.dirty) > min(minSparedItems, k.budgetBytes>>12) {
+		must(k.store.CommitEarly())
+	}
+	if k.pendingIsFull() || k.store.Partial() || k.dirtyBytes > k.budgetBytes*7/8 || len(k.dirty) > maxDirtyItems {
+		k.writeBack()
+	}
+}
+
+func (k *keyspace) pendingIsFull() bool {
 	bytes, points, ranges := k.store.Pending()
-	return k.store.Partial() || bytes > min(maxPendingBytes, k.budgetBytes/4) || points > maxPendingRecords || ranges > maxPendingRanges ||
-		k.dirtyBytes > k.budgetBytes*3/4 || len(k.dirty) > maxDirtyItems
+	return bytes > min(maxPendingBytes, k.budgetBytes/4) || points > maxPendingRecords || ranges > maxPendingRanges
 }
 
 // makeRoom runs between the commands of a log entry. An entry is small, but what

@@ -54,16 +54,17 @@ type object struct {
 	cached
 	value value
 
-	keyspace    *keyspace
-	name        string
-	id          uint64 // never reused; with home, it places the object's own records
-	version     uint64 // the stamp of the last change that WATCH notices
-	deadlineMs  int64  // 0: none
-	wakeAtMs    int64  // when its timer is due; 0: it has none
-	timerSerial uint64 // tells its timer from stale ones
-	slot, home  slots.Slot
-	stored      bool // the store has a record under this name
-	usedOnce    bool // no command has found it since the one that made it
+	keyspace       *keyspace
+	name           string
+	id             uint64 // never reused; with home, it places the object's own records
+	version        uint64 // the stamp of the last change that WATCH notices
+	deadlineMs     int64  // 0: none
+	wakeAtMs       int64  // when its timer is due; 0: it has none
+	timerSerial    uint64 // tells its timer from stale ones
+	slot, home     slots.Slot
+	unpackedNumber int32 // its place in packing.unpacked, from 1; 0: not there
+	stored         bool  // the store has a record under this name
+	usedOnce       bool  // no command has found it since the one that made it
 }
 
 // key returns the object's name, which nobody may change.
@@ -114,6 +115,7 @@ func (o *object) decodeHead(d *decoder) *objectType {
 func (k *keyspace) find(key []byte) *object {
 	if o := k.objects[string(key)]; o != nil {
 		o.used, o.usedOnce = true, false
+		k.unpack(o)
 		return o
 	}
 	slot := slots.Of(key)
@@ -165,7 +167,9 @@ func lookupAs[V value](c *call, key []byte) (*object, V, error) {
 // create makes an object under key, which must be free.
 func (c *call) create(key []byte, v value) *object {
 	o := &object{keyspace: c.keyspace, value: v, id: c.nextStamp(), usedOnce: true}
-	c.newcomers = append(c.newcomers, o)
+	if v.kind() != kindStream { // a stream is made to be added to
+		c.newcomers = append(c.newcomers, o)
+	}
 	c.admit(o)
 	c.link(o, key)
 	o.home = o.slot

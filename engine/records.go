@@ -72,6 +72,9 @@ func (k *keyspace) records(o *object) records {
 // put keeps value, which must never change again.
 func (r records) put(key, value []byte) { r.store.Set(r.storeKey(key), value) }
 
+// putNew is put for a key that the object has never had.
+func (r records) putNew(key, value []byte) { r.store.SetNew(r.storeKey(key), value) }
+
 func (r records) delete(key []byte) { r.store.Delete(r.storeKey(key)) }
 
 // deleteRange removes the records in [from, to), however many, at a fixed cost.

@@ -218,7 +218,9 @@ func (s *streamValue) Changed(key stream.Key, page stream.Page) {
 }
 
 // Put implements stream.Store.
-func (s *streamValue) Put(key stream.Key, record []byte) { s.records().put(streamPageKey(key), record) }
+func (s *streamValue) Put(key stream.Key, record []byte) {
+	s.records().putNew(streamPageKey(key), record)
+}
 
 // Delete implements stream.Store.
 func (s *streamValue) Delete(key stream.Key) {

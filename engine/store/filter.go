@@ -32,6 +32,8 @@ type filter struct {
 
 func newFilter(bytes int64) *filter {
 	f := &filter{words: make([]uint64, max(bytes/8, 1))}
+	// Otherwise each page faults twice under the engine's lock: when it is read, and when it is written.
+	clear(f.words)
 	f.limit = filterKeysPerWord * len(f.words)
 	return f
 }

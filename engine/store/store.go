@@ -58,6 +58,8 @@ type Store struct {
 	arena        []byte
 	pendingBytes int
 	batch        *pebble.Batch
+	newKeys      newKeys
+	earlyCommits int // since the last Commit
 	// Since the reclaimer last heard of deleted keys:
 	deletions   int
 	deletedKeys span
@@ -96,6 +98,9 @@ func Open(o Options) (*Store, error) {
 		if err := errors.Join(s.Commit(), s.Flush()); err != nil {
 			return nil, errors.Join(err, s.Close())
 		}
+	}
+	if err := s.undoEarlyCommits(); err != nil {
+		return nil, errors.Join(err, s.Close())
 	}
 	s.opened.Store(true)
 	ctx, stop := context.WithCancel(context.Background())

@@ -154,6 +154,7 @@ func (s *Store) commit() error {
 		return s.fail(err)
 	}
 	s.pending, s.pendingBytes = newPending(), 0
+	s.newKeys, s.earlyCommits = newKeys{list: s.newKeys.list[:0]}, 0
 	s.recent.reset()
 	s.filter.resetIfFull()
 	if s.deletions >= minReclaimedKeys {

@@ -31,7 +31,7 @@ type Store interface {
 	Load(key Key, decode func(record []byte) (Page, error)) Page
 	// Changed has page saved under key, which may be new.
 	Changed(key Key, page Page)
-	// Put stores a new record, which never changes again.
+	// Put stores a record under a key that has never had one. Its bytes never change again.
 	Put(key Key, record []byte)
 	Delete(key Key)
 	// DeleteRange removes the pages in [from, to), in a time that does not depend on how many are on disk.
