@@ -95,12 +95,21 @@ func isClosed(err error) bool {
 
 func TestTenThousandConnectionsFitTheBudget(t *testing.T) {
 	notInSample(t)
-	const limit, news = 10_000, "{orders}:news"
+	const news = "{orders}:news"
+	var files syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files); err != nil {
+		t.Fatal(err)
+	}
 	for _, port := range []string{"cluster", "proxy"} {
 		t.Run(port, func(t *testing.T) {
 			s := idle(t, released)
 			leader, follower, _ := s.roles()
 			addr := map[string]string{"cluster": leader.Addr(), "proxy": follower.ProxyAddr()}[port]
+			limit := 10_000
+			if port == "proxy" { // whose clients need two descriptors each
+				limit = int(min(10_000, files.Cur/8*7/2))
+				t.Logf("with %d descriptors, the limit is %d clients", files.Cur, limit)
+			}
 			stop := s.watchBystanders(addr)
 			publisher := s.dial(addr)
 
@@ -129,7 +138,7 @@ func TestTenThousandConnectionsFitTheBudget(t *testing.T) {
 				s.must(conn.Close())
 			}
 			s.eventually(func() error {
-				_, err := s.call(addr, promptly, words("PING"), words("PING"))
+				_, err := follower.Call(promptly, "PING")
 				return err
 			})
 			stop()

@@ -8,10 +8,12 @@ import (
 	"io"
 	"log/slog"
 	"maps"
+	"math"
 	"net"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"braid/cluster"
@@ -63,6 +65,23 @@ type Server struct {
 	mu      sync.Mutex
 	lastID  int64
 	clients map[int64]*conn
+	// spareFiles is how many more file descriptors clients may take.
+	spareFiles int
+}
+
+// filesForClients keeps an eighth of the process's descriptors for storage and peers, without which the node stops.
+func filesForClients() int {
+	var limit syscall.Rlimit
+	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // fails only for bad arguments
+	return int(min(limit.Cur, math.MaxInt32) / 8 * 7)
+}
+
+// filesOf counts a client's socket and, on the proxy port, the one that forwards its commands.
+func filesOf(reach cluster.Reach) int {
+	if reach == cluster.Forward {
+		return 2
+	}
+	return 1
 }
 
 type stats struct {
@@ -81,6 +100,7 @@ func New(config Config) *Server {
 		maxClients: maxClients,
 		patience:   defaultPatience,
 		clients:    map[int64]*conn{},
+		spareFiles: filesForClients(),
 	}
 	if config.Password != "" {
 		s.password = new(sha256.Sum256([]byte(config.Password)))
@@ -125,11 +145,12 @@ func (s *Server) admit(socket net.Conn, reach cluster.Reach) {
 	switch {
 	case s.stopping.Err() != nil:
 		_ = socket.Close()
-	case len(s.clients) >= s.maxClients:
+	case len(s.clients) >= s.maxClients || s.spareFiles < filesOf(reach):
 		s.stats.rejected.Add(1)
 		go turnAway(socket)
 	default:
 		s.lastID++
+		s.spareFiles -= filesOf(reach)
 		c := newConn(s, s.lastID, socket, reach)
 		s.clients[c.id] = c
 		s.running.Go(c.serve)
@@ -147,6 +168,7 @@ func (s *Server) forget(c *conn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.clients, c.id)
+	s.spareFiles += filesOf(c.reach)
 }
 
 // connections returns the open connections, in no order.
