@@ -109,7 +109,7 @@ func newGenerator(seed uint64, options Options) *generator {
 	g.protocol = pick(g, 2, 3)
 	g.prefix = fmt.Sprintf("%d:", seed)
 	g.blocking = g.Family == Blocking || g.Family == All && g.chance(12)
-	g.exclusive = g.blocking || g.Family == Settings || g.chance(12)
+	g.exclusive = g.blocking || g.Family == Settings || g.chance(20)
 	g.deep = !g.blocking && g.generates(Streams) && g.chance(25)
 	g.exhausts = g.chance(20)
 	g.mutatePercent = pick(g, 3, 12, 12, 35, 70)
@@ -164,7 +164,7 @@ func (g *generator) chooseCommands() {
 		if g.deep && c.family != Streams {
 			weight = min(weight, pick(g, 0, 0, 1))
 		}
-		if c.family == g.Family {
+		if c.family == g.Family || c.family == Settings || c.exclusive && !g.deep { // few scripts may use the last two
 			weight = max(weight, c.weight)
 		}
 		g.distinct = append(g.distinct, c)

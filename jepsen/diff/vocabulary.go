@@ -66,7 +66,7 @@ func vocabulary() []command {
 	add("KEYS", 2, "", (*generator).keysPattern)
 	add("SCAN", 2, "MATCH COUNT TYPE", (*generator).scan)
 	add("DBSIZE", 4, "", (*generator).nothing)
-	add("FLUSHALL,FLUSHDB", 2, "SYNC ASYNC", (*generator).flush)
+	add("FLUSHALL,FLUSHDB", 4, "SYNC ASYNC", (*generator).flush)
 
 	family = Strings
 	add("SET", 12, "NX XX GET EX PX EXAT PXAT KEEPTTL", (*generator).set)
