@@ -82,6 +82,7 @@ type batch struct {
 
 	ctx   context.Context
 	aside sync.WaitGroup
+	lap   lap
 }
 
 var batchPool = sync.Pool{New: func() any { return new(batch) }}
@@ -260,7 +261,7 @@ func (c *conn) commit() error {
 		}
 		var err error
 		if r == nil {
-			err = b.own.Emit(ownSent, ownSent+count, c.emit)
+			err = c.emitReplies(&b.own, ownSent, ownSent+count)
 			ownSent += count
 		} else {
 			err = c.emitRun(r, places[:count])
@@ -299,7 +300,7 @@ func (c *conn) emitRun(r *run, places []place) error {
 		var err error
 		switch {
 		case count > 0:
-			err = r.Replies.Emit(r.sent, r.sent+count, c.emit)
+			err = c.emitReplies(&r.Replies, r.sent, r.sent+count)
 			r.sent += count
 		case errors.Is(r.err, cluster.ErrRepliesFull):
 			r.Advance()
@@ -318,7 +319,11 @@ func (c *conn) emitRun(r *run, places []place) error {
 }
 
 // writeError puts an error straight into the output. Its text is the server's own.
-func (c *conn) writeError(err replyError) error { return c.write([]byte("-" + err + "\r\n")) }
+func (c *conn) writeError(err replyError) error {
+	encoded := []byte("-" + err + "\r\n")
+	c.server.meters.countError(encoded)
+	return c.write(encoded)
+}
 
 // dropRuns releases the batch's runs, and what their replies hold.
 func (c *conn) dropRuns() {
@@ -335,6 +340,7 @@ func (c *conn) dropRuns() {
 
 func (c *conn) clearBatch() {
 	b := c.batch
+	c.endLap()
 	c.dropRuns()
 	clear(b.places)
 	b.places = b.places[:0]

@@ -35,6 +35,7 @@ func (c *conn) newWait() *wait {
 // every buffer, since the wait may be long, so the command's arguments are gone afterwards.
 func (w *wait) begin() {
 	c := w.conn
+	c.stopwatch.args = nil
 	if err := c.flush(); err != nil {
 		w.cancel(err)
 	}
@@ -125,7 +126,7 @@ func (c *conn) block(command *engine.Command, args [][]byte, shard cluster.Shard
 	case r.err == nil:
 		c.chargeReplies([]*run{r}, c.openBatch().charge)
 		defer c.noteHabit(c.produced(), 1)
-		return r.Replies.Emit(0, 1, c.emit)
+		return c.emitReplies(&r.Replies, 0, 1)
 	case errors.Is(r.err, cluster.ErrNothing):
 		return c.replyNothing(cutShort)
 	}

@@ -22,13 +22,15 @@ var fixedSettings = []setting{
 	{"notify-keyspace-events", ""},
 	{"proto-max-bulk-len", strconv.Itoa(frame.MaxCommandBytes)},
 	{"save", ""},
+	{"slowlog-entry-max-argc", strconv.Itoa(maxSlowArgs)},
+	{"slowlog-entry-max-string-len", strconv.Itoa(maxSlowArgBytes)},
 	{"timeout", "0"},
 }
 
 func isPattern(arg []byte) bool { return bytes.ContainsAny(arg, "*?[") }
 
 func (c *conn) configGet(w *reply.Writer, args [][]byte) error {
-	settings, patterns := slices.Clone(fixedSettings), args[2:]
+	settings, patterns := slices.Concat(fixedSettings, c.server.slowLog.settings()), args[2:]
 	if slices.ContainsFunc(patterns, func(arg []byte) bool { return isPattern(arg) || engine.IsSetting(arg) }) {
 		replicated, err := c.replicatedSettings()
 		if err != nil {
@@ -73,24 +75,31 @@ func (c *conn) replicatedSettings() (settings []setting, err error) {
 	return settings, err
 }
 
+const configSetFailed = "ERR CONFIG SET failed (possibly related to argument '%s') - "
+
 // settingChanges checks a whole CONFIG SET, and returns the commands that each shard must run for it.
 func settingChanges(args [][]byte) (changes [][][]byte, err error) {
 	if len(args)%2 != 0 {
 		return nil, errSyntax
 	}
-	const failed = "ERR CONFIG SET failed (possibly related to argument '%s') - "
 	pairs := slices.Collect(slices.Chunk(args[2:], 2))
 	for i, pair := range pairs {
 		switch name := pair[0]; {
 		case slices.ContainsFunc(fixedSettings, func(s setting) bool { return is(name, s.name) }):
-			return nil, errorf(failed+"can't set immutable config", name)
-		case !engine.IsSetting(name):
+			return nil, errorf(configSetFailed+"can't set immutable config", name)
+		case !engine.IsSetting(name) && findNodeSetting(name) == nil:
 			return nil, errorf("ERR Unknown option or number of arguments for CONFIG SET - '%s'", name)
 		case slices.ContainsFunc(pairs[:i], func(earlier [][]byte) bool { return bytes.EqualFold(earlier[0], name) }):
-			return nil, errorf(failed+"duplicate parameter", name)
+			return nil, errorf(configSetFailed+"duplicate parameter", name)
 		}
 	}
 	for _, pair := range pairs {
+		if s := findNodeSetting(pair[0]); s != nil {
+			if _, err := s.parse(pair[1]); err != nil {
+				return nil, err
+			}
+			continue
+		}
 		if err := engine.CheckSetting(pair[0], pair[1]); err != nil {
 			return nil, replyError(err.Error())
 		}
@@ -106,6 +115,12 @@ func (c *conn) configSet(args [][]byte) error {
 	if err != nil {
 		return err
 	}
+	if len(changes) == 0 {
+		if err := c.commit(); err != nil {
+			return err
+		}
+		return c.finishConfigSet(args)
+	}
 	topology, err := c.topology()
 	if err != nil {
 		return err
@@ -115,5 +130,11 @@ func (c *conn) configSet(args [][]byte) error {
 		for _, shard := range topology.Shards {
 			c.addAnywhere(shard.ID, command, packed)
 		}
-	}, func([]*run) error { return c.writeWith((*reply.Writer).OK) })
+	}, func([]*run) error { return c.finishConfigSet(args) })
+}
+
+// finishConfigSet changes the node's own settings, once the shards have changed theirs.
+func (c *conn) finishConfigSet(args [][]byte) error {
+	c.server.slowLog.configure(args)
+	return c.writeWith((*reply.Writer).OK)
 }

@@ -55,6 +55,7 @@ type conn struct {
 	habit         habit
 	fence         fence
 	transaction   transaction
+	stopwatch     stopwatch
 	splicing      bool // a queued connection command is running, and must not block
 
 	mu        sync.Mutex
@@ -119,6 +120,7 @@ func (c *conn) close() {
 // runArrived runs every complete command in the input.
 func (c *conn) runArrived() error {
 	in := &c.in
+	c.startLap()
 	for c.ctx.Err() == nil {
 		in.parser.Guest = !c.authenticated
 		opening := in.consumed == 0 && len(in.unparsed()) > 0 && frame.IsInline(in.unparsed())
@@ -164,6 +166,7 @@ func (c *conn) execute(args [][]byte) error {
 		return nil
 	}
 	c.last = command
+	c.beginCommand(args)
 	if c.transaction.open && !bypassesQueue(command) {
 		err = c.enqueue(command, args)
 	} else if c.tracking.on {
@@ -171,6 +174,7 @@ func (c *conn) execute(args [][]byte) error {
 	} else {
 		err = c.dispatch(command, args)
 	}
+	c.endCommand(command)
 	return c.report(err)
 }
 

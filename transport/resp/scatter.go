@@ -66,7 +66,7 @@ func (c *conn) addAnywhere(shard cluster.ShardID, command *engine.Command, args 
 	c.batch.add(c.runFor(shard, cluster.Forward), command, args)
 }
 
-func (c *conn) emitFirst(runs []*run) error { return runs[0].Replies.Emit(0, 1, c.emit) }
+func (c *conn) emitFirst(runs []*run) error { return c.emitReplies(&runs[0].Replies, 0, 1) }
 
 // runAnywhere serves a command that names no keys: HELP, or a read with bad arguments.
 func (c *conn) runAnywhere(topology *cluster.Topology, command *engine.Command, args [][]byte) error {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"crypto/tls"
 	"errors"
 	"io"
 	"log/slog"
@@ -35,6 +36,7 @@ type Config struct {
 	Node     *cluster.Node
 	Password string // empty: none is needed
 	Version  string
+	TLS      *tls.Config // nil: plain TCP
 	// BufferBytes bounds the input and output held for all clients together. One
 	// connection at a time may go beyond it, to finish a command of the largest size.
 	BufferBytes int64
@@ -46,6 +48,7 @@ type Server struct {
 	node     *cluster.Node
 	password *[sha256.Size]byte // its hash; nil if none is needed
 	version  string
+	tls      *tls.Config
 	logger   *slog.Logger
 	budget   *budget
 	started  time.Time
@@ -60,7 +63,9 @@ type Server struct {
 	running    sync.WaitGroup
 	sweepOnce  sync.Once
 
-	stats stats
+	stats   stats
+	meters  *meters
+	slowLog *slowLog
 
 	mu      sync.Mutex
 	lastID  int64
@@ -94,11 +99,14 @@ func New(config Config) *Server {
 	s := &Server{
 		node:       config.Node,
 		version:    config.Version,
+		tls:        config.TLS,
 		logger:     cmp.Or(config.Logger, slog.Default()),
 		budget:     newBudget(int(cmp.Or(config.BufferBytes, defaultBufferBytes))),
 		started:    time.Now(),
 		maxClients: maxClients,
 		patience:   defaultPatience,
+		meters:     newMeters(),
+		slowLog:    newSlowLog(),
 		clients:    map[int64]*conn{},
 		spareFiles: filesForClients(),
 	}
@@ -140,6 +148,9 @@ func (s *Server) serve(l net.Listener, reach cluster.Reach) error {
 }
 
 func (s *Server) admit(socket net.Conn, reach cluster.Reach) {
+	if s.tls != nil {
+		socket = secure(socket, s.tls)
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {

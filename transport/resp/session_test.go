@@ -249,7 +249,8 @@ func TestSession(t *testing.T) {
 	t.Run("TLS", func(t *testing.T) {
 		certified := httptest.NewTLSServer(nil)
 		certified.Close()
-		secure := serveOn(t, Config{Node: n.node}, clustertest.Listen(t, "127.0.0.1:0"), tls.NewListener(clustertest.Listen(t, "127.0.0.1:0"), certified.TLS))
+		secure := n.another(t, Config{TLS: certified.TLS})
+		dial(t, secure.proxyAddr).play("ping => -ERR this port needs TLS")
 		conn, err := tls.Dial("tcp", secure.proxyAddr, &tls.Config{InsecureSkipVerify: true})
 		if err != nil {
 			t.Fatal(err)

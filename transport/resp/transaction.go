@@ -289,7 +289,7 @@ func (c *conn) shardCommands(topology *cluster.Topology, members []member) (comm
 		if m.command.Name != "config|set" {
 			continue
 		}
-		if changes, err := settingChanges(m.args); err == nil {
+		if changes, err := settingChanges(m.args); err == nil && len(changes) > 0 {
 			commands, scope, members[i].shardReplies = append(commands, changes...), topology.Shards, len(changes)
 		}
 	}
@@ -307,7 +307,7 @@ func (c *conn) splice(members []member, results *replyReader) error {
 		case m.command.Flags&engine.Connection == 0:
 			err = results.copyValues(1, c.emit)
 		case m.shardReplies > 0:
-			err = errors.Join(results.copyValues(m.shardReplies, func([]byte) error { return nil }), c.writeWith((*reply.Writer).OK))
+			err = errors.Join(results.copyValues(m.shardReplies, func([]byte) error { return nil }), c.finishConfigSet(m.args))
 		default:
 			err = c.report(c.handle(m.command, m.args))
 			if errors.Is(err, errHangUp) {
