@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -12,6 +13,9 @@ import (
 // splitAddress reads host[:port], as people type it.
 func splitAddress(text string, defaultPort uint16) (host string, port uint16, err error) {
 	text = strings.TrimSpace(text)
+	if strings.Contains(text, "@") { // what comes before it may be a password, so it is not repeated
+		return "", 0, errors.New("give a host and a port, not a URL with a user or password")
+	}
 	host, digits, err := net.SplitHostPort(text)
 	if err != nil {
 		host, digits = strings.Trim(text, "[]"), strconv.Itoa(int(defaultPort))

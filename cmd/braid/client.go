@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -14,6 +16,23 @@ import (
 type clientFlags struct {
 	Addr string `default:"127.0.0.1:6379" placeholder:"HOST:PORT" help:"Any node's cluster or proxy port (default: ${default})."`
 	passwordFlags
+	TLSCA string `name:"tls-ca" placeholder:"FILE" help:"Use TLS, and trust the authorities in this PEM file."`
+}
+
+// tlsConfig returns nil if TLS is off.
+func (f clientFlags) tlsConfig() (*tls.Config, error) {
+	if f.TLSCA == "" {
+		return nil, nil
+	}
+	content, err := readPEM("tls-ca", f.TLSCA)
+	if err != nil {
+		return nil, err
+	}
+	config := &tls.Config{RootCAs: x509.NewCertPool()}
+	if !config.RootCAs.AppendCertsFromPEM(content) {
+		return nil, fmt.Errorf("--tls-ca: %s has no PEM certificate", f.TLSCA)
+	}
+	return config, nil
 }
 
 func (f clientFlags) connect() (*redis.Client, error) {
@@ -26,9 +45,13 @@ func (f clientFlags) connect() (*redis.Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	secure, err := f.tlsConfig()
+	if err != nil {
+		return nil, err
+	}
 	logging.Disable()
 	return redis.NewClient(&redis.Options{
-		Addr: joinAddress(host, port), Password: password,
+		Addr: joinAddress(host, port), Password: password, TLSConfig: secure,
 		MaxRetries: -1, DialerRetries: 1, ReadTimeout: -1, ContextTimeoutEnabled: true,
 	}), nil
 }
@@ -45,6 +68,8 @@ func askJSON[T any](ctx context.Context, f clientFlags, subcommand string) (answ
 	switch {
 	case redis.IsAuthError(err):
 		return answer, fmt.Errorf("%s needs the right --password: %w", f.Addr, err)
+	case redis.HasErrorPrefix(err, "this port needs TLS"):
+		return answer, fmt.Errorf("%s needs TLS: give --tls-ca", f.Addr)
 	case err != nil:
 		return answer, fmt.Errorf("no answer from a Braid node at --addr %s: %w", f.Addr, err)
 	}

@@ -27,7 +27,18 @@ type devCommand struct {
 	shardsFlag
 	Port      uint16 `default:"7001" help:"The first of three ports for Redis Cluster clients."`
 	ProxyPort uint16 `default:"6379" help:"The port for plain Redis clients."`
-	HTTPPort  uint16 `default:"8379" name:"http-port" help:"The port for /livez and /readyz."`
+	HTTPPort  uint16 `default:"8379" name:"http-port" help:"The port for /livez, /readyz and /metrics, all of the first node."`
+}
+
+func (*devCommand) Help() string {
+	return `Start it, and write an entry from another terminal:
+
+    braid dev
+    redis-cli XADD orders '*' item book
+
+Beside a Redis that has port 6379, with one shard so that any keys can share a transaction:
+
+    braid dev --proxy-port 6380 --shards 1 --dir one-shard`
 }
 
 func (c *devCommand) Run(ctx context.Context) error {
@@ -78,7 +89,7 @@ func (c *devCommand) plan() ([]instancePlan, error) {
 			return nil, ports.err
 		}
 		name := fmt.Sprintf("node%d", i+1)
-		join[i], plans[i].memory = peers.Addr().String(), devMemory
+		join[i], plans[i].memory, plans[i].neighbours = peers.Addr().String(), devMemory, devNodes-1
 		plans[i].node = cluster.Config{
 			Dir: filepath.Join(c.Dir, name), Name: name, Join: join, Shards: c.Shards,
 			PeerListener: peers, Bind: ports.addr, PeerAddr: join[i], ClientHost: devHost, ClientPort: int(c.Port) + i,

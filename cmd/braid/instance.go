@@ -2,10 +2,13 @@ package main
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"net"
 	"net/http"
 	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
 
 	"braid/cluster"
 	"braid/transport/resp"
@@ -20,9 +23,11 @@ const (
 
 // instancePlan describes a node and its ports. The proxy and HTTP ports may be nil.
 type instancePlan struct {
-	node     cluster.Config
-	memory   memoryBudget
-	password string
+	node        cluster.Config
+	memory      memoryBudget
+	neighbours  int // other nodes in this process, each with a budget of its own
+	password    string
+	certificate *certificate // nil without TLS
 
 	clusterPort, proxyPort, httpPort net.Listener
 }
@@ -44,10 +49,17 @@ func (p instancePlan) start() (i *instance, err error) {
 	if err != nil {
 		return nil, err
 	}
+	var secure *tls.Config
+	if p.certificate != nil {
+		secure = p.certificate.serverConfig()
+		p.httpPort = tls.NewListener(p.httpPort, secure)
+	}
 	i = &instance{node: node, failed: make(chan error, 3), clients: resp.New(resp.Config{
-		Node: node, Password: p.password, Version: version, BufferBytes: p.memory.forClients(), Logger: p.node.Logger,
+		Node: node, Password: p.password, Version: version, TLS: secure, BufferBytes: p.memory.forClients(), Logger: p.node.Logger,
 	})}
-	i.web = web.New(web.Config{Node: node, Password: p.password, Hosts: p.httpHosts(), Logger: p.node.Logger})
+	i.web = web.New(web.Config{
+		Node: node, Password: p.password, Hosts: p.httpHosts(), Collectors: append(p.collectors(), i.clients), Logger: p.node.Logger,
+	})
 	for listener, serve := range map[*net.Listener]func(net.Listener) error{
 		&p.clusterPort: i.clients.ServeCluster, &p.proxyPort: i.clients.ServeProxy, &p.httpPort: i.web.Serve,
 	} {
@@ -56,6 +68,24 @@ func (p instancePlan) start() (i *instance, err error) {
 		}
 	}
 	return i, nil
+}
+
+// collectors give the metrics that come from flags.
+func (p instancePlan) collectors() []prometheus.Collector {
+	all := []prometheus.Collector{
+		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+			Name: "braid_build_info", Help: "Always 1, with the version as a label.", ConstLabels: prometheus.Labels{"version": version},
+		}, func() float64 { return 1 }),
+		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+			Name: "braid_memory_budget_bytes", Help: "What the process may keep resident.",
+		}, func() float64 { return float64(p.memory) * float64(1+p.neighbours) }),
+	}
+	if p.certificate == nil {
+		return all
+	}
+	return append(all, prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "braid_tls_expiry_timestamp_seconds", Help: "When the certificate in use expires.",
+	}, func() float64 { return float64(p.certificate.get().Leaf.NotAfter.Unix()) }))
 }
 
 // httpHosts limits the names of a node on loopback, which may have no password to keep web pages out.

@@ -3,7 +3,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"os/signal"
 	"strconv"
@@ -14,9 +13,6 @@ import (
 	"braid/cluster"
 )
 
-// version is set by the linker in a release.
-var version = "dev"
-
 type commandLine struct {
 	Dev     devCommand     `cmd:"" help:"Run a three-node cluster in this process, on loopback."`
 	Serve   serveCommand   `cmd:"" help:"Run one node."`
@@ -26,17 +22,19 @@ type commandLine struct {
 	Version versionCommand `cmd:"" help:"Print the version."`
 }
 
-type versionCommand struct{}
+const description = `Redis Streams that never loses an acknowledged entry.
 
-func (versionCommand) Run() error {
-	_, err := fmt.Println("braid", version)
-	return err
-}
+To try it, start a cluster and use any Redis client:
+
+    braid dev
+    redis-cli XADD orders '*' item book
+
+Every flag is also an environment variable: --proxy-port is BRAID_PROXY_PORT.`
 
 func newParser(ctx context.Context, line *commandLine) *kong.Kong {
 	return kong.Must(line,
 		kong.Name("braid"),
-		kong.Description("Redis Streams that never loses an acknowledged entry."),
+		kong.Description(description),
 		kong.DefaultEnvars("BRAID"),
 		kong.Vars{"max_shards": strconv.Itoa(cluster.MaxShards)},
 		kong.BindTo(ctx, (*context.Context)(nil)),
@@ -51,6 +49,7 @@ func main() {
 	if len(args) == 0 {
 		args = []string{"--help"}
 	}
+	parser.FatalIfErrorf(checkSecretFlags(args))
 	command, err := parser.Parse(args)
 	parser.FatalIfErrorf(err)
 	parser.FatalIfErrorf(command.Run())

@@ -15,7 +15,12 @@ type recoverCommand struct {
 }
 
 func (*recoverCommand) Help() string {
-	return "Use it only when most nodes' data is gone for good. If they can come back, start them instead: that loses nothing."
+	return `Use it only when most nodes' data is gone for good. If they can come back, start them instead: that loses nothing.
+
+See what each survivor holds, then recover from the best:
+
+    braid recover --dir braid-data --dry-run
+    braid recover --dir braid-data`
 }
 
 func (c *recoverCommand) Run() error {

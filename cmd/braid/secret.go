@@ -26,6 +26,16 @@ func readSecret(name, value, path string) (string, error) {
 	return secret, nil
 }
 
+// checkSecretFlags finds a secret that looks like a flag before the parser does, whose error would print it.
+func checkSecretFlags(args []string) error {
+	for i, flag := range args {
+		if (flag == "--password" || flag == "--cluster-secret") && i+1 < len(args) && strings.HasPrefix(args[i+1], "-") {
+			return fmt.Errorf("%[1]s needs a value; write one that starts with a dash as %[1]s=VALUE", flag)
+		}
+	}
+	return nil
+}
+
 type passwordFlags struct {
 	Password     string `help:"What clients give to AUTH."`
 	PasswordFile string `help:"Read the password from this file." placeholder:"FILE"`

@@ -28,12 +28,13 @@ type serveCommand struct {
 	Port      uint16 `default:"7000" help:"The port for Redis Cluster clients."`
 	ProxyPort uint16 `default:"6379" help:"The port for plain Redis clients."`
 	PeerPort  uint16 `default:"17000" help:"The port for other nodes."`
-	HTTPPort  uint16 `default:"8379" name:"http-port" help:"The port for /livez and /readyz."`
+	HTTPPort  uint16 `default:"8379" name:"http-port" help:"The port for /livez, /readyz and /metrics."`
 
 	Memory memoryBudget `default:"512MiB" help:"The budget for the whole process."`
 	passwordFlags
 	ClusterSecret     string `help:"What nodes prove to each other. It also encrypts their traffic."`
 	ClusterSecretFile string `placeholder:"FILE" help:"Read the cluster secret from this file."`
+	tlsFlags
 
 	CheckInterval time.Duration `default:"10m" help:"The least time between background checks of checksums and digests."`
 	LogLevel      slog.Level    `default:"info" help:"debug, info, warn or error."`
@@ -59,7 +60,11 @@ func (*serveCommand) Help() string {
 One of three nodes, each on its own machine:
 
     braid serve --bind 0.0.0.0 --advertise a.example --join a.example,b.example,c.example \
-        --password-file password --cluster-secret-file secret`
+        --password-file password --cluster-secret-file secret
+
+With TLS for clients and HTTP:
+
+    braid serve --tls-cert tls.crt --tls-key tls.key`
 }
 
 func (c *serveCommand) Run(ctx context.Context) error {
@@ -119,6 +124,9 @@ func (c *serveCommand) plan() (p instancePlan, err error) {
 		return p, err
 	}
 	if p.node.Secret, err = readSecret("cluster-secret", c.ClusterSecret, c.ClusterSecretFile); err != nil {
+		return p, err
+	}
+	if p.certificate, err = c.openCertificate(p.node.Logger); err != nil {
 		return p, err
 	}
 	if !p.node.Bind.IsLoopback() && (p.password == "" || p.node.Secret == "") {

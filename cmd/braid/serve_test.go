@@ -52,6 +52,9 @@ func TestBadFlagsAreNamed(t *testing.T) {
 		"--name":             {"--name", "a\nb"},
 		"is empty":           {"--password-file", fileWith(t, "\n")},
 		"not both":           {"--password", "p", "--password-file", fileWith(t, "p")},
+		"or neither":         {"--tls-cert", "a"},
+		"--tls-key: open":    {"--tls-cert", fileWith(t, ""), "--tls-key", "missing"},
+		"not its content":    {"--tls-cert=-----BEGIN X", "--tls-key", "b"},
 		"--advertise-client": {"--advertise-client", "a:99999"},
 	} {
 		if _, err := planOf(t, args...); err == nil || !strings.Contains(err.Error(), want) {

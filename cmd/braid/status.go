@@ -20,6 +20,13 @@ type statusCommand struct {
 	JSON bool `help:"Print JSON."`
 }
 
+func (*statusCommand) Help() string {
+	return `Of the cluster on this machine, and of one elsewhere:
+
+    braid status
+    braid status --addr a.example:6379 --password-file password --tls-ca ca.crt --json`
+}
+
 func (c *statusCommand) Run(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()

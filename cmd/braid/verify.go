@@ -15,6 +15,12 @@ type verifyCommand struct {
 	JSON bool `help:"Print JSON."`
 }
 
+func (*verifyCommand) Help() string {
+	return `Every replica reads all its data, while the cluster goes on serving:
+
+    braid verify --addr a.example:6379 --password-file password`
+}
+
 func (c *verifyCommand) Run(ctx context.Context) error {
 	verification, err := askJSON[cluster.Verification](ctx, c.clientFlags, "VERIFY")
 	switch {
