@@ -10,8 +10,12 @@ TOOLS := redis-server=8.8.0 redis-py=7.4 python=3.12 golangci-lint=2.12
 # Packages with tests that need peers, root or time.
 HEAVY = $(shell git grep -l --untracked '^//go:build.* heavy' -- '*_test.go' | xargs -n1 dirname | sort -u | sed 's|^|./|')
 FUZZTIME ?= 10s
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+DIST_DIR ?= bin/dist
+DIST_FLAGS ?= -trimpath
 
-.PHONY: build test test-short test-full race fuzz lint bench scale chaos tools
+.PHONY: build test test-short test-full race fuzz lint bench scale chaos dist tools
 
 build:
 	go build -o bin/braid ./cmd/braid
@@ -51,6 +55,18 @@ scale:
 
 chaos:
 	go run ./jepsen/chaos/cmd/chaos $(ARGS)
+
+# One archive for each platform, and their checksums.
+dist:
+	rm -f $(DIST_DIR)/braid-*.tar.gz
+	set -e; for platform in $(PLATFORMS); do \
+		os=$${platform%/*}; arch=$${platform#*/}; name=braid-$(VERSION)-$$os-$$arch; \
+		GOOS=$$os GOARCH=$$arch go build $(DIST_FLAGS) -ldflags '-s -w -X main.version=$(VERSION)' -o $(DIST_DIR)/$$name/braid ./cmd/braid; \
+		cp -R README.md docs deploy $(DIST_DIR)/$$name; \
+		tar -C $(DIST_DIR) -czf $(DIST_DIR)/$$name.tar.gz $$name; \
+		rm -r $(DIST_DIR)/$$name; \
+	done
+	cd $(DIST_DIR) && shasum -a 256 braid-*.tar.gz >SHA256SUMS
 
 tools: .tools/env/installed
 
