@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	"braid/cluster"
-	"braid/cluster/clustertest"
 	"braid/engine"
 )
 
