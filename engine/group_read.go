@@ -178,7 +178,7 @@ func (c *call) idleMs(run stream.Run) int64 { return max(c.nowMs-run.DeliveredMs
 func (d *delivery) claimIdle(source *groupSource) error {
 	rows, finder := make([]stream.Row, 0, usualBatch), source.stream.Finder()
 runs:
-	for run := range source.group.RunsByAge() {
+	for run := range source.group.ClaimableRuns() {
 		if d.idleMs(run) < d.minIdleMs {
 			break
 		}
@@ -206,7 +206,7 @@ func (d *delivery) nextClaimMs(sources []groupSource) int64 {
 	const leastWaitMs = 100
 	waitMs := max(d.minIdleMs, leastWaitMs)
 	for _, source := range sources {
-		for run := range source.group.RunsByAge() {
+		for run := range source.group.ClaimableRuns() {
 			if idleMs := d.idleMs(run); idleMs < d.minIdleMs {
 				waitMs = min(waitMs, d.minIdleMs-idleMs)
 				break

@@ -128,6 +128,7 @@ func (s *Stream) DeleteConsumer(group []byte, consumer Consumer) {
 	if consumer.Pending > 0 {
 		g.countRows(consumer.Number, -consumer.Pending)
 		g.orphans += consumer.Pending
+		s.extras.held = heldSpan{}
 	}
 	g.numbers.delete(consumer.Name)
 	g.consumers.delete(key[:])

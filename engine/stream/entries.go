@@ -60,6 +60,9 @@ func (s *Stream) Add(id ID, fields [][]byte, limits NodeLimits, stamp uint64) {
 		s.seal()
 	}
 
+	if x := s.extras; x != nil && !x.held.to.Less(id) { // XSETID has taken IDs back
+		x.held = heldSpan{}
+	}
 	s.addToNode(id, fields, limits)
 	s.LastID = id
 	s.length++

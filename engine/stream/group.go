@@ -30,6 +30,7 @@ type Group struct {
 	counts GroupCounts
 	// orphans counts the rows of deleted consumers that Sweep has yet to remove. They are passed over.
 	orphans int
+	trimmed [2]trimmedRuns // by ageClass
 }
 
 // GroupCounts are a group's sizes.
@@ -142,6 +143,7 @@ func (s *Stream) DestroyGroup(name []byte) {
 	s.Group(name).drop()
 	s.extras.groups.delete(name)
 	s.extras.groupCount--
+	s.extras.held = heldSpan{}
 }
 
 // Number tells g from every other group that its stream has ever had.

@@ -26,6 +26,7 @@ func (g *Group) addRun(r Run) {
 	g.runs.put(byID[:], r.value)
 	g.byConsumer.put(byConsumer[:], nil)
 	g.byAge.put(byAge[:], nil)
+	g.noteRun(byAge[:])
 }
 
 func (g *Group) deleteRun(r Run) {
@@ -178,6 +179,7 @@ func (g *Group) Acknowledge(ids ...ID) (count int) {
 	r := removal{group: g}
 	for _, id := range ids {
 		if r.remove(id) {
+			g.stream.released(id)
 			count++
 		}
 	}

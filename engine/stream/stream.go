@@ -32,6 +32,7 @@ type extras struct {
 	nextSpace  uint64
 	tablePages int // in all spaces
 	producers  producers
+	held       heldSpan
 }
 
 // New returns an empty stream.

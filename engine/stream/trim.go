@@ -58,7 +58,15 @@ func (s *Stream) trimNodes(t *Trim) {
 		}
 		return
 	}
+	spared, largestNode := 0, 0 // every entry below rank spared is pending
 	for at := 0; at < s.length; {
+		if end := s.skipHeld(t, at, limit-(length-s.length)); end > at {
+			if spared == at {
+				spared = end
+			}
+			at, largestNode = end, max(largestNode, s.extras.held.largestNode)
+			continue
+		}
 		allowed := min(limit-(length-s.length), s.length-at)
 		wholeEnd := s.wholeNodesEnd(t, at)
 		if end := s.nodeStart(s.firstSpared(t, at, min(wholeEnd, at+allowed))); end > at {
@@ -70,10 +78,15 @@ func (s *Stream) trimNodes(t *Trim) {
 			break
 		}
 		isExcess := at+node.entries <= wholeEnd
+		largestNode = max(largestNode, node.entries)
 		if at = s.trimWithin(t, at, at+node.entries); !isExcess {
 			break
 		}
+		if t.References == OnlyAcknowledged && at > 0 && !s.undelivered(s.At(at-1).ID) {
+			spared = at
+		}
 	}
+	s.noteHeld(spared, largestNode)
 }
 
 // excessEnd is the rank up to which t wants entries gone, once the first `spared` have been passed over.
