@@ -120,3 +120,9 @@ func BenchmarkApply(b *testing.B) {
 		})
 	}
 }
+
+func BenchmarkExpiry(b *testing.B) {
+	h := diskHarness(b)
+	h.pump(b.N, numbered("SET seen:# 0123456789abcdef NX EX 3600", inOrder))
+	measure(b, func() { h.advance(3_700_000) })
+}

@@ -18,6 +18,7 @@ type keyspace struct {
 	counts    pagedTable         // for each slot: keys, and keys with a deadline
 	stamps    pagedTable         // see noteCreation
 
+	disturbances disturbances
 	appliedIndex uint64
 	totalKeys    int64
 
@@ -66,6 +67,7 @@ func loadKeyspace(s *store.Store, cacheBytes int) (k *keyspace, err error) {
 		k.decode(&d)
 	})
 	k.totalKeys, _ = k.countKeys()
+	k.disturbances = newDisturbances(cacheBytes, k.stamp)
 	return k, err
 }
 
@@ -91,7 +93,7 @@ const (
 	// With so many dirty items, sealed chunks go to Pebble without them.
 	minSparedItems = 1 << 10
 	// maxNewcomers keeps new objects within the processor's cache.
-	maxNewcomers = 2 << 10
+	maxNewcomers = 512
 )
 
 // relieve writes back if need be. It runs between log entries.

@@ -222,6 +222,7 @@ func (c *call) removeAll() {
 func (c *call) modified(o *object) {
 	c.markDirty(o)
 	o.version = c.nextStamp()
+	c.disturb(o)
 }
 
 // setDeadline makes o expire after deadlineMs, or never if that is 0.
@@ -229,8 +230,8 @@ func (c *call) setDeadline(o *object, deadlineMs int64) {
 	c.count(o, -1)
 	o.deadlineMs = deadlineMs
 	c.count(o, +1)
-	c.wakeAtDeadline(o)
 	c.modified(o)
+	c.wakeAtDeadline(o)
 }
 
 // signalIfStream tells blocked readers that o came or went. Only streams have any.

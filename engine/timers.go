@@ -7,6 +7,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/cespare/xxhash/v2"
+
 	"braid/engine/store"
 	"braid/slots"
 )
@@ -75,11 +77,35 @@ type timer struct {
 	dueMs  int64
 	serial uint64
 	name   []byte
+	// plain means that it was set for the deadline of a short string.
+	plain bool
+}
+
+// disturbances remembers, for each bucket of names, the last stamp at which a key
+// with a timer changed. A plain timer set later than that says all that expiry
+// needs to know, which saves reading the key's record. It is not replicated,
+// because the outcome is the same either way.
+type disturbances []uint64
+
+func newDisturbances(cacheBytes int, stamp uint64) disturbances {
+	return slices.Repeat([]uint64{stamp}, max(cacheBytes>>10, 1))
+}
+
+func (d disturbances) of(name []byte) *uint64 { return &d[xxhash.Sum64(name)%uint64(len(d))] }
+
+func (k *keyspace) disturb(o *object) {
+	if o.wakeAtMs != 0 {
+		*k.disturbances.of(o.key()) = k.stamp
+	}
 }
 
 func appendTimers(batch []byte, list ...timer) []byte {
 	for _, t := range list {
-		batch = appendBytes(appendUints(batch, uint64(t.dueMs), t.serial), t.name)
+		serialAndFlag := t.serial << 1
+		if t.plain {
+			serialAndFlag |= 1
+		}
+		batch = appendBytes(appendUints(batch, uint64(t.dueMs), serialAndFlag), t.name)
 	}
 	return batch
 }
@@ -100,7 +126,8 @@ func (c *call) wakeBy(o *object, dueMs int64) {
 	if len(t.open) == 0 || dueMs < t.openDueMs {
 		t.openDueMs = dueMs
 	}
-	t.open = appendTimers(t.open, timer{dueMs, o.timerSerial, o.key()})
+	plain := o.value.kind() == kindString && !o.value.hasRecords() && o.deadlineMs != 0 && dueMs == o.deadlineMs+1
+	t.open = appendTimers(t.open, timer{dueMs, o.timerSerial, o.key(), plain})
 	t.live++
 	t.total++
 	if len(t.open) >= timerBatchBytes {
@@ -114,7 +141,13 @@ func (c *call) wakeAtDeadline(o *object) {
 	}
 }
 
+// dropTimer leaves o's timer, if it has one, stale in its batch.
 func (k *keyspace) dropTimer(o *object) {
+	k.disturb(o)
+	k.endTimer(o)
+}
+
+func (k *keyspace) endTimer(o *object) {
 	if o.wakeAtMs != 0 {
 		o.wakeAtMs, o.timerSerial = 0, 0
 		k.timers.live--
@@ -155,7 +188,8 @@ func (k *keyspace) readTimerBatches(from, end batchPosition, dueMs int64) (batch
 			return false
 		}
 		for d := decoder(bytes.Clone(record)); len(d) > 0; count++ {
-			batch.timers = append(batch.timers, timer{d.int(), d.uint(), d.bytes()})
+			due, serialAndFlag := d.int(), d.uint()
+			batch.timers = append(batch.timers, timer{due, serialAndFlag >> 1, d.bytes(), serialAndFlag&1 != 0})
 		}
 		batches = append(batches, batch)
 		return true
@@ -163,13 +197,19 @@ func (k *keyspace) readTimerBatches(from, end batchPosition, dueMs int64) (batch
 	return batches, next
 }
 
-// owner returns the object that waits for t, or nil if t is stale.
+// owner returns the object that waits for t, or nil if t is stale. That of a
+// plain timer may lack its value, and is good only for removing.
 func (c *call) owner(t timer) *object {
 	c.betweenKeys()
-	if c.owns(slots.Of(t.name)) {
-		if o := c.find(t.name); o != nil && o.timerSerial == t.serial {
-			return o
-		}
+	slot := slots.Of(t.name)
+	if !c.owns(slot) {
+		return nil
+	}
+	if t.plain && t.serial > *c.disturbances.of(t.name) && c.objects[string(t.name)] == nil {
+		return &object{value: new(stringValue), name: string(t.name), slot: slot, stored: true, deadlineMs: t.dueMs - 1, wakeAtMs: t.dueMs}
+	}
+	if o := c.find(t.name); o != nil && o.timerSerial == t.serial {
+		return o
 	}
 	return nil
 }
@@ -232,11 +272,10 @@ func (c *call) sweepTimers() {
 }
 
 func (c *call) fire(o *object) {
-	if o.expired(c.nowMs) {
+	if c.endTimer(o); o.expired(c.nowMs) {
 		c.remove(o)
 		return
 	}
-	c.dropTimer(o)
 	c.markDirty(o)
 	c.wakeAtDeadline(o)
 	if wake := types[o.value.kind()].wake; wake != nil {

@@ -109,3 +109,30 @@ func TestCancelledTimersAreSwept(t *testing.T) {
 	h.advance(99_000_000)
 	h.want("DBSIZE", "0")
 }
+
+// Keys that nobody has touched expire unread; the others must not be taken for them.
+func TestChangedKeysOutliveTheirOldTimers(t *testing.T) {
+	h := newHarness(t)
+	h.pump(100, numbered("SET k# v EX 1", inOrder))
+	h.script(`
+		PERSIST k0 => 1
+		EXPIRE k1 9 => 1
+		DEL k2 => 1
+		HSET k2 f v => 1
+		RENAME k3 moved => +OK
+		SETRANGE k4 100000 v => 100001`)
+	h.check(h.locked(func(k *keyspace) {
+		k.saveDirty()
+		for _, o := range k.objects {
+			k.detach(o)
+			o.evicted()
+		}
+	}))
+	h.advance(2000)
+	h.script(`
+		DBSIZE => 3
+		EXISTS k0 k1 k2 => 3`)
+	if n := h.storedIn(spaceObjects); n != 0 {
+		t.Errorf("%d pages of an expired string remain", n)
+	}
+}
