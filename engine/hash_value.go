@@ -6,6 +6,8 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/cespare/xxhash/v2"
+
 	"braid/engine/store"
 )
 
@@ -24,7 +26,8 @@ type hashValue struct {
 	packed       []byte
 	spilledBytes int64 // 0 while it is packed
 	// hot holds the fields of a spilled hash that have been written lately.
-	hot     map[string]*hashField
+	// Its key is a hash of the name, which spares a cache miss. Of two names with one hash, one stays out.
+	hot     map[uint64]*hashField
 	hotPeak int // a map keeps its largest size
 }
 
@@ -39,7 +42,7 @@ func (h *hashValue) hasRecords() bool   { return h.spilledBytes > 0 }
 func (h *hashValue) recordBytes() int64 { return h.spilledBytes }
 
 func (h *hashValue) memoryBytes() int {
-	const mapSlotBytes = 48
+	const mapSlotBytes = 32
 	return int(unsafe.Sizeof(*h)) + cap(h.packed) + h.hotPeak*mapSlotBytes
 }
 
@@ -50,16 +53,27 @@ func (h *hashValue) encode(dst []byte) []byte {
 // hashField is a field in the cache.
 type hashField struct {
 	cached
-	hash  *hashValue
-	name  string
-	value []byte
+	hash      *hashValue
+	data      []byte // the name, then the value
+	nameBytes int
 }
 
-func (f *hashField) memoryBytes() int { return int(unsafe.Sizeof(*f)) + len(f.name) + cap(f.value) }
-func (f *hashField) save(r records)   { putField(r, bytesOf(f.name), f.value) }
+func (f *hashField) name() []byte  { return f.data[:f.nameBytes] }
+func (f *hashField) value() []byte { return f.data[f.nameBytes:] }
+
+// hotField returns name's field if it is in the cache. If not, vacant says whether it may join.
+func (h *hashValue) hotField(name []byte) (f *hashField, vacant bool) {
+	if f = h.hot[xxhash.Sum64(name)]; f != nil && bytes.Equal(f.name(), name) {
+		return f, false
+	}
+	return nil, f == nil
+}
+
+func (f *hashField) memoryBytes() int { return int(unsafe.Sizeof(*f)) + cap(f.data) }
+func (f *hashField) save(r records)   { putField(r, f.name(), f.value()) }
 
 func (f *hashField) evicted() {
-	if delete(f.hash.hot, f.name); len(f.hash.hot) == 0 {
+	if delete(f.hash.hot, xxhash.Sum64(f.name())); len(f.hash.hot) == 0 {
 		f.hash.hot, f.hash.hotPeak = nil, 0
 	}
 }
@@ -106,9 +120,9 @@ func (h *hashValue) viewField(o *object, r *store.Reader, name []byte, visit fun
 		}
 		return found
 	}
-	if f := h.hot[string(name)]; f != nil {
+	if f, _ := h.hotField(name); f != nil {
 		f.used = true
-		visit(f.value)
+		visit(f.value())
 		return true
 	}
 	return o.recordReader(r).view(appendFieldKey(make([]byte, 0, 64), name), func(record []byte) {
@@ -169,28 +183,29 @@ func (c *call) spill(o *object, h *hashValue) {
 
 func (c *call) setSpilledField(o *object, h *hashValue, name, value []byte) (added bool) {
 	h.spilledBytes += int64(len(value))
-	f := h.hot[string(name)]
+	f, vacant := h.hotField(name)
 	if f != nil {
-		h.spilledBytes -= int64(len(f.value))
+		h.spilledBytes -= int64(len(f.value()))
 	} else {
 		if added = !h.viewField(o, &c.store.Reader, name, func(old []byte) { h.spilledBytes -= int64(len(old)) }); added {
 			h.count++
 			h.spilledBytes += int64(fieldOverheadBytes + len(name))
 		}
 		// A new field may never be used again, so it gets only spare room.
-		if added && !c.hasRoom() {
+		if !vacant || added && !c.hasRoom() {
 			putField(c.records(o), name, value)
-			return true
+			return added
 		}
-		f = &hashField{hash: h, name: string(name)}
+		f = &hashField{hash: h, nameBytes: len(name)}
 		if h.hot == nil {
-			h.hot = map[string]*hashField{}
+			h.hot = map[uint64]*hashField{}
 		}
-		h.hot[f.name] = f
+		h.hot[xxhash.Sum64(name)] = f
 		h.hotPeak = max(h.hotPeak, len(h.hot))
 		c.attach(o, f)
 	}
-	f.value = append(emptied(f.value, len(value)), value...)
+	size := len(name) + len(value)
+	f.data = append(append(slices.Grow(emptied(f.data, size), size), name...), value...)
 	c.markDirty(f)
 	return added
 }
@@ -201,7 +216,7 @@ func (c *call) deleteField(o *object, h *hashValue, name []byte) (found bool) {
 		found = h.viewField(o, &c.store.Reader, name, func(old []byte) {
 			h.spilledBytes -= int64(fieldOverheadBytes + len(name) + len(old))
 		})
-		if f := h.hot[string(name)]; f != nil {
+		if f, _ := h.hotField(name); f != nil {
 			c.detach(f)
 			f.evicted()
 		}

@@ -20,7 +20,7 @@ type streamCache struct {
 	pages map[stream.Key]*streamPage
 	// recent is the last page used, which saves looking it up again.
 	recent *streamPage
-	// chunks lists what was loaded from stream.ChunkSpace, oldest first.
+	// chunks lists what was loaded from stream.ChunkSpace into a busy cache, oldest first.
 	chunks     []loadedChunk
 	chunkBytes int
 	unsaved    bool // some page may be dirty
@@ -153,7 +153,8 @@ func (s *streamValue) cachedPage(key stream.Key) *streamPage {
 
 func (s *streamValue) admitPage(key stream.Key, page stream.Page) *streamPage {
 	cache := s.ensureCache()
-	if key.Space == stream.ChunkSpace {
+	// While the cache is mostly idle, chunks stay for the next reader.
+	if key.Space == stream.ChunkSpace && s.call.bytes > s.call.budgetBytes*3/8 {
 		s.shedChunks()
 		cache.chunks = append(cache.chunks, loadedChunk{key, page.MemoryBytes()})
 		cache.chunkBytes += page.MemoryBytes()
@@ -165,6 +166,7 @@ func (s *streamValue) admitPage(key stream.Key, page stream.Page) *streamPage {
 	p := &streamPage{Page: page, owner: cache, key: key, stored: key.Space == stream.ChunkSpace}
 	cache.pages[key], cache.recent = p, p
 	s.call.attach(s.object, p)
+	s.call.measure(&p.cached) // at once, since one command can load many
 	return p
 }
 

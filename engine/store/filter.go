@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"hash/maphash"
+	"math/bits"
 
 	"github.com/cockroachdb/pebble/v2"
 )
@@ -10,6 +11,8 @@ import (
 const (
 	// filterKeysPerWord is the load at which about one absent key in thirty passes.
 	filterKeysPerWord = 8
+	// A filter starts at a size that the processor's cache holds, and grows at half of that load.
+	firstFilterWords, filterGrowth = 256 << 10, 8
 	// filterFillKeys is how many stored keys the filter learns for each look-up that it could not spare.
 	filterFillKeys = 256
 )
@@ -24,18 +27,28 @@ func hashKey(key []byte) uint64 { return maphash.Bytes(hashSeed, key) }
 // others in key order, as misses show that it is wanted.
 type filter struct {
 	words    []uint64
+	maxWords int
 	knownTo  []byte // it knows the keys before this one
 	complete bool
 	// Deleted keys stay in it, so it starts afresh when keys passes limit.
 	keys, limit int
+	// queued hashes are added in one loop, so that their cache misses overlap.
+	queued []uint64
 }
 
 func newFilter(bytes int64) *filter {
-	f := &filter{words: make([]uint64, max(bytes/8, 1))}
-	// Otherwise each page faults twice under the engine's lock: when it is read, and when it is written.
-	clear(f.words)
-	f.limit = filterKeysPerWord * len(f.words)
+	f := &filter{maxWords: int(max(bytes/8, 1))}
+	f.restart(min(f.maxWords, firstFilterWords))
 	return f
+}
+
+func (f *filter) restart(words int) {
+	if words != len(f.words) {
+		f.words = make([]uint64, words)
+	}
+	// Even if it is new: or each page would fault twice, when it is read and when it is written.
+	clear(f.words)
+	f.knownTo, f.complete, f.keys, f.limit = nil, false, 0, filterKeysPerWord*words
 }
 
 // locate keeps all of a key's bits in one word, for one cache miss.
@@ -45,15 +58,25 @@ func (f *filter) locate(h uint64) (word *uint64, mask uint64) {
 }
 
 func (f *filter) add(hash uint64) {
-	if word, mask := f.locate(hash); *word&mask != mask {
-		*word |= mask
-		f.keys++
+	const maxQueued = 256
+	if f.queued = append(f.queued, hash); len(f.queued) == maxQueued {
+		f.addQueued()
 	}
+}
+
+func (f *filter) addQueued() {
+	for _, hash := range f.queued {
+		word, mask := f.locate(hash)
+		f.keys += min(bits.OnesCount64(mask&^*word), 1)
+		*word |= mask
+	}
+	f.queued = f.queued[:0]
 }
 
 func (f *filter) knows(key []byte) bool { return f.complete || borrow(key) < borrow(f.knownTo) }
 
 func (f *filter) excludes(key []byte, hash uint64) bool {
+	f.addQueued()
 	word, mask := f.locate(hash)
 	return *word&mask != mask && f.knows(key)
 }
@@ -68,7 +91,7 @@ func (f *filter) learn(db pebble.Reader) error {
 	for n := 0; valid && n < filterFillKeys; n, valid = n+1, it.Next() {
 		f.add(hashKey(it.Key()))
 	}
-	if valid {
+	if f.addQueued(); valid {
 		f.knownTo = append(f.knownTo[:0], it.Key()...)
 	} else if it.Error() == nil {
 		f.complete, f.limit = true, max(filterKeysPerWord*len(f.words), 2*f.keys)
@@ -78,8 +101,10 @@ func (f *filter) learn(db pebble.Reader) error {
 
 // resetIfFull must be called only when no change is pending.
 func (f *filter) resetIfFull() {
-	if f.complete && f.keys > f.limit {
-		clear(f.words)
-		f.knownTo, f.complete, f.keys = nil, false, 0
+	switch f.addQueued(); {
+	case len(f.words) < f.maxWords && f.keys > len(f.words)*filterKeysPerWord/2:
+		f.restart(min(filterGrowth*len(f.words), f.maxWords))
+	case f.complete && f.keys > f.limit:
+		f.restart(len(f.words))
 	}
 }

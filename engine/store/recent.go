@@ -79,6 +79,31 @@ func keyOrder(changes []change) []uint64 {
 	return order
 }
 
+// sortByHighHalf is a radix sort, for all but short lists.
+func sortByHighHalf(items []uint64) {
+	const minRadixItems = 256
+	if len(items) < minRadixItems {
+		slices.Sort(items)
+		return
+	}
+	from, to := items, make([]uint64, len(items))
+	for shift := 32; shift < 64; shift += 8 { // an even number of passes ends in items
+		var starts [257]int
+		for _, item := range from {
+			starts[int(byte(item>>shift))+1]++
+		}
+		for digit := range 256 {
+			starts[digit+1] += starts[digit]
+		}
+		for _, item := range from {
+			start := &starts[byte(item>>shift)]
+			to[*start] = item
+			*start++
+		}
+		from, to = to, from
+	}
+}
+
 // sortFrom sorts keys that agree in their first depth bytes. It takes four bytes
 // at a time as a number, which is several times faster than comparing strings.
 func sortFrom(changes []change, order []uint64, depth int) {
@@ -93,7 +118,7 @@ func sortFrom(changes []change, order []uint64, depth int) {
 		copy(digits[:], key[min(depth, len(key)):])
 		order[i] = uint64(binary.BigEndian.Uint32(digits[:]))<<32 | uint64(uint32(item))
 	}
-	slices.Sort(order)
+	sortByHighHalf(order)
 	for len(order) > 0 {
 		alike := 1
 		for alike < len(order) && order[alike]>>32 == order[0]>>32 {
