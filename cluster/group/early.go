@@ -13,10 +13,10 @@ type earlyAppend struct {
 }
 
 // sendEarly sends entries to the followers that have all before them.
-func (t *tenure) sendEarly(entries []*raft.Log) {
+func (t *tenure) sendEarly(entries []*raft.Log, bytes int) {
 	r := request{kind: kindAppend, term: t.term, at: t.instance.group.log.lastPosition(), commit: t.committed(), entries: entries}
 	t.each(func(f *follower) {
-		if f.read().match != r.at.Index || f.early.Load() != nil {
+		if f.read().match != r.at.Index || f.early.Load() != nil || f.canWait(int64(bytes)) {
 			return
 		}
 		early := &earlyAppend{request: r, done: make(chan struct{})}

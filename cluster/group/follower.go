@@ -32,7 +32,8 @@ type follower struct {
 	wakeHeartbeat chan struct{}
 	confirming    chan struct{} // holds a token while a confirmation is under way
 
-	early atomic.Pointer[earlyAppend]
+	early     atomic.Pointer[earlyAppend]
+	roundTrip atomic.Int64 // the recent average of an append
 
 	mu sync.Mutex
 	progress
@@ -89,6 +90,9 @@ func (f *follower) call(r *request, timeout time.Duration) (reply, error) {
 		return reply{}, err
 	}
 	wall, now := f.group.config.Clock(), time.Now()
+	if answer.ok && len(r.entries) > 0 {
+		f.considerAsPartner(r.at.Index+uint64(len(r.entries)), now.Sub(sent))
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.contact, f.commit = now, answer.commit
@@ -158,6 +162,7 @@ func (f *follower) append(args *raft.AppendEntriesRequest) (reply, error) {
 	if answer, ok := f.collectEarly(args); ok {
 		return answer, nil
 	}
+	f.gather(args)
 	for {
 		size := 0
 		for i, entry := range args.Entries {

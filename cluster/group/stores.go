@@ -46,7 +46,7 @@ func (l raftLog) StoreLogs(entries []*raft.Log) error {
 	}
 	t := l.tenure.Load()
 	if t != nil && size <= maxAppendBytes && len(entries) <= maxAppendEntries {
-		t.sendEarly(entries)
+		t.sendEarly(entries, size)
 	}
 	if err := l.write(size, func() error { return l.log.append(entries) }); err != nil {
 		return err

@@ -18,6 +18,7 @@ type tenure struct {
 
 	proposals   atomic.Int64 // in flight
 	handingOver atomic.Bool
+	partner     atomic.Pointer[follower]
 	quickest    atomic.Pointer[follower] // the last to complete a confirmation
 
 	mu        sync.Mutex
@@ -49,6 +50,7 @@ func (t *tenure) reconfigure() {
 	defer t.mu.Unlock()
 	g := t.instance.group
 	latest := g.log.latest()
+	t.partner.Store(nil)
 	for member, f := range t.followers {
 		if !latest.has(member) {
 			f.cancel()
