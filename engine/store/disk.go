@@ -34,7 +34,7 @@ func (d strictFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File,
 	}
 	buffer := writeBuffers.Get().(*bufio.Writer)
 	buffer.Reset(f)
-	return &strictFile{f, buffer, name, d.store}, nil
+	return &strictFile{File: f, buffer: buffer, name: name, store: d.store}, nil
 }
 
 func (d strictFS) Open(name string, options ...vfs.OpenOption) (vfs.File, error) {
@@ -93,6 +93,7 @@ type strictFile struct {
 	buffer *bufio.Writer
 	name   string
 	store  *Store
+	bytes  int64
 }
 
 // Pebble writes a block at a time, and the kernel takes large writes at a much lower cost per byte.
@@ -113,6 +114,7 @@ func (f *strictFile) flushThen(next func() error) error {
 func (f *strictFile) Write(b []byte) (int, error) {
 	n, err := f.buffer.Write(b)
 	f.check(err)
+	f.bytes += int64(n)
 	return n, nil
 }
 
@@ -133,6 +135,9 @@ func (f *strictFile) Close() error {
 	err := f.flushThen(f.File.Close)
 	writeBuffers.Put(f.buffer)
 	f.buffer = nil
+	if path.Ext(f.name) == blobExtension {
+		f.store.fresh.add(f.store.options.FS, freshFile{f.name, f.bytes})
+	}
 	return err
 }
 

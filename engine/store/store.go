@@ -53,6 +53,7 @@ type Store struct {
 	snapshots sync.Map // of *Snapshot
 	filter    *filter
 	reclaimer reclaimer
+	fresh     freshFiles
 
 	recent       recentChanges // newer than all else that is pending
 	arena        []byte
