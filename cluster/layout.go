@@ -10,10 +10,9 @@ import (
 	"braid/transport/peer"
 )
 
-const (
-	metaGroup        group.ID = 0
-	replicasPerGroup          = 3
-)
+const metaGroup group.ID = 0
+
+const replicasPerGroup = 3
 
 // layout says which nodes make up the cluster, and which of them keep each
 // group. It is never modified: a change makes a copy with a higher Revision.

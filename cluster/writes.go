@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -132,6 +133,8 @@ func (s *shard) expireWrites() {
 func (s *shard) propose(ctx context.Context) {
 	var entry fsm.Entry
 	for {
+		// Those just answered go first, so that a reader can block again in time to join this entry.
+		runtime.Gosched()
 		b, data := s.nextBatch(&entry)
 		if b == nil {
 			select {

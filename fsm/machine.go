@@ -71,7 +71,7 @@ func (m *Machine) Apply(index, term uint64, data []byte) error {
 	if err != nil || !m.entry.Digest {
 		return err
 	}
-	compute, err := m.Engine.Digest()
+	compute, err := m.Digest()
 	if err == nil {
 		m.observer.Digest(index, m.entry.Header, compute)
 	}

@@ -26,9 +26,5 @@ func (m memoryBudget) forEngines() int64 { return int64(m) / 2 }
 
 func (m memoryBudget) forClients() int64 { return int64(m) / 4 }
 
-// limitHeap makes the collector lazy until the heap nears the budget. The rest
-// of the budget is for the binary, and for overshooting between two collections.
-func (m memoryBudget) limitHeap() {
-	debug.SetGCPercent(400)
-	debug.SetMemoryLimit(int64(m)*4/5 - m.outsideHeap())
-}
+// limitHeap leaves a part of the budget for the binary, and for overshooting between two collections.
+func (m memoryBudget) limitHeap() { debug.SetMemoryLimit(int64(m)*4/5 - m.outsideHeap()) }
