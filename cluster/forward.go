@@ -104,13 +104,16 @@ func (n *Node) serveForwarded(conn *peer.Conn) {
 	var r Request
 	for {
 		// No buffer is held while the connection idles in the other node's pool.
-		frame, err := conn.Receive(nil)
+		frame, hasTurn, err := n.receiveForwarded(conn)
 		if err != nil {
 			return
 		}
 		head, err := decodeForward(frame, &r)
+		if hasTurn && (err != nil || head.blocks) {
+			n.large.pass()
+		}
 		if err == nil {
-			err = n.answerForwarded(conn, head, &r)
+			err = n.answerForwarded(conn, head, &r, hasTurn)
 		}
 		r.commands = fsm.Commands{}
 		r.Reset(reply.None)
@@ -120,10 +123,14 @@ func (n *Node) serveForwarded(conn *peer.Conn) {
 	}
 }
 
-func (n *Node) answerForwarded(conn *peer.Conn, head forwardHead, r *Request) error {
+func (n *Node) answerForwarded(conn *peer.Conn, head forwardHead, r *Request, hasTurn bool) error {
 	c := &call{shard: head.shard, request: r, reach: leaderOnly, term: head.term}
 	if !head.blocks {
-		return sendResult(conn, r, n.dispatch(n.ctx, c))
+		result := n.dispatch(n.ctx, c)
+		if hasTurn {
+			n.large.pass()
+		}
+		return sendResult(conn, r, result)
 	}
 	ctx, cancel := context.WithCancel(n.ctx)
 	released := make(chan error, 1)

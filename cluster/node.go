@@ -52,6 +52,7 @@ type Node struct {
 
 	admitting   sync.Mutex
 	handingOver sync.Mutex
+	large       largeTurn
 
 	mu       sync.Mutex
 	replicas map[group.ID]*replica
@@ -64,7 +65,7 @@ func Start(config Config) (*Node, error) {
 	n := &Node{
 		config: config, log: config.Logger, dir: directory{config.FS, config.Dir}, clock: newClock(config.Clock),
 		changed: make(chan struct{}, 1), newCard: make(chan struct{}, 1), formed: make(chan struct{}),
-		replicas: map[group.ID]*replica{}, damaged: map[group.ID]bool{},
+		replicas: map[group.ID]*replica{}, damaged: map[group.ID]bool{}, large: make(largeTurn, 1),
 	}
 	n.ctx, n.fail = context.WithCancelCause(context.Background())
 	n.closeOnce = sync.OnceValue(n.close)

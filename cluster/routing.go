@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"braid/engine"
+	"braid/fsm"
 	"braid/transport/peer"
 )
 
@@ -79,7 +80,7 @@ func (n *Node) dispatch(ctx context.Context, c *call) error {
 		}
 		switch route := info.route; {
 		case route.leader == n.id && route.local != nil:
-			err = c.serve(ctx, route.local)
+			err = n.serveHere(ctx, c, route.local)
 		case c.reach == leaderOnly:
 			return errNotLeader
 		case route.leader == "" || route.leader == n.id:
@@ -113,11 +114,19 @@ func (n *Node) refuse(id ShardID) error {
 	return &MovedError{Leader: others[rand.N(len(others))]}
 }
 
-func (c *call) serve(ctx context.Context, s *shard) error {
-	if c.parked == nil {
+func (n *Node) serveHere(ctx context.Context, c *call, s *shard) error {
+	switch {
+	case c.parked != nil:
+		return s.block(ctx, c.request, c.term, c.deadline, c.parked)
+	case c.request.Size() < fsm.LargeBytes:
 		return s.serve(ctx, c.request, c.term)
+	case c.reach != leaderOnly: // a forwarded request has the turn already
+		if !n.large.take(ctx) {
+			return errNotLeader
+		}
+		defer n.large.pass()
 	}
-	return s.block(ctx, c.request, c.term, c.deadline, c.parked)
+	return s.serveLarge(ctx, c.request, c.term)
 }
 
 // hold waits until it is worth trying c again.

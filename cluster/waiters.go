@@ -139,14 +139,20 @@ func (ws *waiters) retry(step *engine.Step, keys [][]byte, all, signalled bool) 
 	if keys = fsm.Retain(&ws.signals, keys); all {
 		keys = ws.list.Keys()
 	}
+	var shared fanOut
 	for _, key := range keys {
 		needsLog := false
 		ws.list.Try(key, func(w *waiter) fsm.Verdict {
 			if w.state == enlisted || !signalled && !w.due {
 				return fsm.Passed
 			}
+			if shared.serve(w) {
+				w.finish(nil)
+				return fsm.Served
+			}
 			switch fsm.Execute(step, w.wait.Args, &w.request.Replies, engine.ReadOnly|engine.Woken) {
 			case engine.Answered:
+				shared.offer(w)
 				w.finish(nil)
 				return fsm.Served
 			case engine.NeedsLog:

@@ -197,5 +197,13 @@ func (s *shard) nextBatch(entry *fsm.Entry) (*batch, []byte) {
 		entry.Runs = append(entry.Runs, fsm.Run{Token: r.token, Commands: r.admitted.Bytes()})
 	}
 	defer clear(entry.Runs)
-	return b, entry.Encode()
+	data := entry.Encode()
+	if count == 1 {
+		// The entry ends with the request's commands, so a large one's first copy can go.
+		if r := b.requests[0]; r.Size() >= fsm.LargeBytes && r.admitted.Len() == r.Len() {
+			r.commands.Alias(data[len(data)-r.Size():])
+			r.admitted = r.commands
+		}
+	}
+	return b, data
 }

@@ -1,9 +1,15 @@
 package engine
 
 import (
+	"runtime"
+
 	"braid/engine/reply"
 	"braid/engine/store"
 )
+
+// pieceTurns limits how many pieces of long replies are being made at once. Hundreds of
+// runnable goroutines would otherwise keep heartbeats waiting for long enough to cause an election.
+var pieceTurns = make(chan struct{}, 2*runtime.GOMAXPROCS(0))
 
 // pieceWriter writes the next part of a reply, and reports whether more follows.
 // It may run off the engine's lock, so it owns whatever it uses.
@@ -16,6 +22,8 @@ type deferredPieces struct {
 }
 
 func (d deferredPieces) Next(w *reply.Writer) (more bool, err error) {
+	pieceTurns <- struct{}{}
+	defer func() { <-pieceTurns }()
 	err = readSnapshot(d.Snapshot, func(r *store.Reader) { more = d.next(r, w) })
 	return more, err
 }

@@ -139,6 +139,8 @@ func (f *frozenStream) Next(w *reply.Writer) (more bool, err error) {
 	}
 	w.Grow(sourcePieceBytes + sourcePieceBytes/8)
 	f.out.Writer, f.out.limitBytes = w, w.Size()+sourcePieceBytes
+	pieceTurns <- struct{}{}
+	defer func() { <-pieceTurns }()
 	_, more = f.resume()
 	return more, nil
 }

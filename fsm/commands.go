@@ -10,6 +10,9 @@ import (
 // ErrMalformed reports bytes that are not a log entry or a list of commands.
 var ErrMalformed = errors.New("malformed log entry")
 
+// LargeBytes is the size from which the copies of a request or an entry matter to a node's memory budget.
+const LargeBytes = 8 << 20
+
 // maxKeptBytes is the largest buffer that survives Reset.
 const maxKeptBytes = 1 << 20
 
@@ -65,6 +68,9 @@ func (c *Commands) Reset() {
 	}
 }
 
+// Alias swaps the list's bytes for an equal copy of LargeBytes or more, which it will not change.
+func (c *Commands) Alias(encoded []byte) { c.encoded = slices.Clip(encoded) }
+
 // Slice returns commands first to end-1, as a list that aliases c.
 func (c *Commands) Slice(first, end int) Commands {
 	return Commands{c.encoded[c.offset(first):c.offset(end)], end - first}
@@ -72,6 +78,10 @@ func (c *Commands) Slice(first, end int) Commands {
 
 // DropFirst removes the first n commands.
 func (c *Commands) DropFirst(n int) {
+	if cap(c.encoded) > maxKeptBytes { // it may be an alias
+		c.encoded, c.count = slices.Clone(c.encoded[c.offset(n):]), c.count-n
+		return
+	}
 	c.encoded, c.count = slices.Delete(c.encoded, 0, c.offset(n)), c.count-n
 }
 

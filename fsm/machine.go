@@ -3,6 +3,7 @@ package fsm
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"slices"
 
 	"braid/engine"
@@ -64,6 +65,13 @@ func (m *Machine) Apply(index, term uint64, data []byte) error {
 	defer clear(m.entry.Runs)
 	if m.entry.Term != term {
 		return m.Engine.Apply(index, m.entry.NowMs, func(*engine.Step) {})
+	}
+	if len(data) >= LargeBytes {
+		// Whatever came before leaves memory first.
+		if err := m.Engine.Sync(); err != nil {
+			return err
+		}
+		runtime.GC()
 	}
 	m.observer.Begin(term, m.entry.Header)
 	err := m.Engine.Apply(index, m.entry.NowMs, m.applyRuns)

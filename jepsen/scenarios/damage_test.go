@@ -296,7 +296,8 @@ func TestRecoverMakesAClusterFromTheSurvivor(t *testing.T) {
 	s.do("XGROUP CREATE %s workers 0", orders)
 	s.do("XREADGROUP GROUP workers one COUNT 5 STREAMS %s >", orders)
 	s.mustHaveEqualReplicas() // so the survivor has it all
-	group, oldCluster := s.groupState(), s.status(survivor).Cluster
+	pending := func() string { return s.do("XPENDING %s workers", orders).String() }
+	wasPending, oldCluster := pending(), s.status(survivor).Cluster
 	for _, n := range lost {
 		s.must(n.Wipe())
 		s.must(n.Start())
@@ -318,7 +319,7 @@ func TestRecoverMakesAClusterFromTheSurvivor(t *testing.T) {
 		return unless(status.Healthy && len(status.ShardOf(orders).Replicas) == len(s.Nodes), "the others have not joined: %+v", status)
 	})
 	s.must(unless(s.status(survivor).Cluster != oldCluster, "the cluster kept its ID, so a lost node could still join it"))
-	s.must(unless(s.groupState() == group, "the group was %s, and is %s", group, s.groupState()))
+	s.must(unless(pending() == wasPending, "pending were %s, and are %s", wasPending, pending()))
 
 	s.load()
 	s.inject(chaos.Kill, survivor)

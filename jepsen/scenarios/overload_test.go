@@ -23,7 +23,7 @@ var released = chaos.Options{Shards: 1, Release: true}
 
 // A huge XRANGE took Redis minutes (redis/redis#5089), and starved etcd watchers lost events (etcd-io/etcd#17529).
 func TestReadersThatStallCostLittleAndSeeNoGap(t *testing.T) {
-	const long, readersPerPort = "{orders}:long", 100
+	const long, readersPerPort = "{orders}:long", 500
 	s := busy(t, released)
 	entries := s.fill(long, 128*mib)
 	leader, follower, _ := s.roles()
@@ -128,14 +128,21 @@ func TestTenThousandConnectionsFitTheBudget(t *testing.T) {
 				info, err := publisher.Call("INFO", "clients")
 				return errors.Join(err, unless(strings.Contains(info.Text, fmt.Sprint("blocked_clients:", len(readers))), "%s", info.Text))
 			})
-			id, err := publisher.Call("XADD", news, "*", "bulk", noise(4<<10))
+			id, err := publisher.Call("XADD", news, "*", "bulk", noise(100<<10))
 			s.must(err)
+			// Their replies come to a gigabyte.
+			results := make(chan error, len(readers))
 			for _, conn := range readers {
-				reply, err := conn.Receive()
-				if ids := deliveredIDs(reply); err != nil || len(ids) != 1 || ids[0] != id.Text {
-					t.Fatalf("a blocked reader got %.80s, %v", reply, err)
-				}
-				s.must(conn.Close())
+				go func() {
+					reply, err := conn.Receive()
+					if ids := deliveredIDs(reply); err != nil || len(ids) != 1 || ids[0] != id.Text {
+						err = errors.Join(err, fmt.Errorf("a blocked reader got %.80s", reply))
+					}
+					results <- errors.Join(err, conn.Close())
+				}()
+			}
+			for range readers {
+				s.must(<-results)
 			}
 			s.eventually(func() error {
 				_, err := follower.Call(promptly, "PING")

@@ -86,6 +86,16 @@ func (c *Conn) writeUnsent() error {
 	return cmp.Or(err, c.corked.uncork())
 }
 
+// NextSize waits for the next frame, and returns the size that it claims. The frame stays unread.
+func (c *Conn) NextSize() (int, error) {
+	length, err := c.reader.Peek(lengthBytes)
+	if err != nil {
+		_ = c.Close()
+		return 0, err
+	}
+	return int(binary.BigEndian.Uint32(length)), nil
+}
+
 // Receive returns the next frame, in buf if that has the capacity. The error is
 // io.EOF if the far side closed between frames. A timeout between frames leaves
 // the connection usable; a failure within one closes it.
