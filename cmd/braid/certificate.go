@@ -108,6 +108,10 @@ func (c *certificate) get() *tls.Certificate {
 	return next
 }
 
+// serverConfig is nil if c is.
 func (c *certificate) serverConfig() *tls.Config {
+	if c == nil {
+		return nil
+	}
 	return &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return c.get(), nil }}
 }

@@ -27,7 +27,7 @@ type devCommand struct {
 	shardsFlag
 	Port      uint16 `default:"7001" help:"The first of three ports for Redis Cluster clients."`
 	ProxyPort uint16 `default:"6379" help:"The port for plain Redis clients."`
-	HTTPPort  uint16 `default:"8379" name:"http-port" help:"The port for /livez, /readyz and /metrics, all of the first node."`
+	HTTPPort  uint16 `default:"8379" name:"http-port" help:"The port for /livez, /readyz and /metrics."`
 }
 
 func (*devCommand) Help() string {
@@ -58,6 +58,7 @@ func (c *devCommand) Run(ctx context.Context) error {
 	if err := starting.Wait(); err != nil {
 		return err
 	}
+	running[0].serveHTTP(running...)
 	waiting, ctx := errgroup.WithContext(ctx)
 	for _, i := range running {
 		waiting.Go(func() error { return i.wait(ctx) })
@@ -89,7 +90,7 @@ func (c *devCommand) plan() ([]instancePlan, error) {
 			return nil, ports.err
 		}
 		name := fmt.Sprintf("node%d", i+1)
-		join[i], plans[i].memory, plans[i].neighbours = peers.Addr().String(), devMemory, devNodes-1
+		join[i], plans[i].memory = peers.Addr().String(), devMemory
 		plans[i].node = cluster.Config{
 			Dir: filepath.Join(c.Dir, name), Name: name, Join: join, Shards: c.Shards,
 			PeerListener: peers, Bind: ports.addr, PeerAddr: join[i], ClientHost: devHost, ClientPort: int(c.Port) + i,
@@ -114,9 +115,10 @@ func (c *devCommand) announce(ctx context.Context, running []*instance) {
   Plain clients    %[4]s:%[5]d    redis-cli -p %[5]d XADD orders '*' item book
   Cluster clients  %[4]s:%[6]d    redis-cli -c -p %[6]d XRANGE orders - +
   Health           braid status --addr %[4]s:%[5]d
+  Metrics          http://%[4]s:%[7]d/metrics
 
 Ctrl-C stops it and keeps the data.
-`, devNodes, shards, c.Dir, devHost, c.ProxyPort, c.Port)
+`, devNodes, shards, c.Dir, devHost, c.ProxyPort, c.Port, c.HTTPPort)
 	if shards != c.Shards {
 		fmt.Printf("This cluster keeps the number of shards that it was made with. For %d, use a new --dir.\n", c.Shards)
 	}

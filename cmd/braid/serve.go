@@ -95,6 +95,7 @@ func (c *serveCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	running.serveHTTP(running)
 	plan.node.Logger.Info("started", "version", version, "name", plan.node.Name, "port", c.Port, "proxy_port", c.ProxyPort)
 	if err := running.wait(ctx); err != nil {
 		return err

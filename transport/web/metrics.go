@@ -19,7 +19,7 @@ const maxScrapes = 16
 
 func serveMetrics(config Config) http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), nodeCollector{config.Node})
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	registry.MustRegister(config.Collectors...)
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{
 		MaxRequestsInFlight: maxScrapes, CoalesceGather: true,
@@ -27,6 +27,9 @@ func serveMetrics(config Config) http.Handler {
 		ErrorHandling: promhttp.ContinueOnError, ErrorLog: slog.NewLogLogger(config.Logger.Handler(), slog.LevelDebug),
 	})
 }
+
+// NodeMetrics collects the figures of a node's replicas, disk and consumer groups.
+func NodeMetrics(node *cluster.Node) prometheus.Collector { return nodeCollector{node} }
 
 type nodeCollector struct{ node *cluster.Node }
 

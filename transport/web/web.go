@@ -26,7 +26,7 @@ type Config struct {
 	// Hosts, unless it is nil, has the only names besides localhost that requests
 	// may use. IP addresses always work.
 	Hosts []string
-	// Collectors add to the metrics of the node and the process.
+	// Collectors add to the metrics of the process.
 	Collectors []prometheus.Collector
 	Logger     *slog.Logger
 }
