@@ -55,7 +55,9 @@ func BenchmarkXADD(b *testing.B) {
 		{"4KiB", "", 12, 1, 4 << 10},
 		{"50fields", "", 12, 50, 8},
 		{"1000streams", "", 1000, 1, 256},
+		{"30000streams", "", 30_000, 1, 256},
 		{"100000streams", "", 100_000, 1, 256},
+		{"300000streams", "", 300_000, 1, 256},
 	} {
 		b.Run(load.name, func(b *testing.B) {
 			h, command := diskHarness(b), appends(load.options, load.streams, load.fields, load.valueBytes)

@@ -52,6 +52,7 @@ func (s *Store) MostlyNew() bool {
 // CommitEarly frees memory by handing Pebble only the keys of SetNew. They do not
 // count as committed: after a crash before the next Commit, Open deletes them.
 func (s *Store) CommitEarly() error {
+	s.dequeue()
 	var changes []change
 	err := eachListed(s.newKeys.list, func(key []byte) {
 		// Under a pending range deletion, a key must wait for it.

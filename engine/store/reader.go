@@ -51,6 +51,7 @@ func (r *Reader) Get(key []byte, visit func(value []byte)) (found bool, err erro
 		if r.store.filter.excludes(key, hash) {
 			return false, nil
 		}
+		r.store.dequeue()
 		if c := r.store.recent.find(borrow(key), hash); c != nil {
 			value, changed = c.value, true
 		}

@@ -12,12 +12,20 @@ type change struct {
 	value []byte
 }
 
+// queuedChange waits for others, so that their cache misses in recentChanges overlap.
+type queuedChange struct {
+	change
+	hash uint64
+}
+
 // recentChanges is a hash table of the latest changes. Most reach Commit without
 // having been scanned, and so never pay for a place in a tree. Unlike a map it
-// takes a hash that is already known, and empties in constant time.
+// takes a hash that is already known, and is quick to empty.
 type recentChanges struct {
 	list  []change
 	slots []uint64 // the low half of a hash, then 1 + an index into list; 0 is free
+	// prefetched keeps the compiler from dropping the loads of prefetch.
+	prefetched uint64
 }
 
 const minRecentSlots = 16
@@ -30,6 +38,14 @@ func (r *recentChanges) slotFor(key string, hash uint32) *uint64 {
 			return slot
 		}
 	}
+}
+
+func (r *recentChanges) prefetch(queued []queuedChange) {
+	var seen uint64
+	for i := range queued {
+		seen |= r.slots[int(uint32(queued[i].hash))&(len(r.slots)-1)]
+	}
+	r.prefetched = seen
 }
 
 func (r *recentChanges) find(key string, hash uint64) *change {
@@ -62,11 +78,15 @@ func (r *recentChanges) add(c change, hash uint64) {
 
 func (r *recentChanges) reset() {
 	const maxKeptChanges = 256 << 10
+	if len(r.list) > len(r.slots)/16 && len(r.list) <= maxKeptChanges { // as many are likely to follow
+		clear(r.slots)
+	} else {
+		r.slots = make([]uint64, minRecentSlots)
+	}
 	clear(r.list)
 	if r.list = r.list[:0]; cap(r.list) > maxKeptChanges {
 		r.list = nil
 	}
-	r.slots = make([]uint64, minRecentSlots)
 }
 
 // keyOrder lists changes by key. An item's low half is the index.

@@ -55,7 +55,8 @@ type Store struct {
 	reclaimer reclaimer
 	fresh     freshFiles
 
-	recent       recentChanges // newer than all else that is pending
+	queued       []queuedChange // the newest changes
+	recent       recentChanges  // newer than those in Reader
 	arena        []byte
 	pendingBytes int
 	batch        *pebble.Batch

@@ -13,6 +13,7 @@ const (
 	batchEntryBytes = 8
 	// Keys and short values are copied into shared blocks, to spare the collector.
 	arenaBlockBytes, maxArenaItemBytes = 32 << 10, 1 << 10
+	maxQueuedChanges                   = 128
 	// maxPointDeletes is the most keys that a range deletion removes one by one.
 	// Range tombstones slow every read of their memtable, so small ranges get none.
 	maxPointDeletes = 16
@@ -54,14 +55,27 @@ func (s *Store) change(key, value []byte) {
 	if value != nil {
 		s.filter.add(hash)
 	}
-	s.pendingBytes += cap(value)
-	if c := s.recent.find(borrow(key), hash); c != nil {
-		s.forget(c.value)
-		c.value = value
-		return
+	s.pendingBytes += len(key) + cap(value)
+	s.queued = append(s.queued, queuedChange{change{borrow(s.clone(key)), value}, hash})
+	// A long value may supersede another, whose memory is wanted at once.
+	if len(s.queued) == maxQueuedChanges || len(value) > maxArenaItemBytes {
+		s.dequeue()
 	}
-	s.recent.add(change{borrow(s.clone(key)), value}, hash)
-	s.pendingBytes += len(key)
+}
+
+// dequeue moves the queued changes to the recent ones, where they can be found.
+func (s *Store) dequeue() {
+	s.recent.prefetch(s.queued)
+	for _, q := range s.queued {
+		if c := s.recent.find(q.key, q.hash); c != nil {
+			s.forget(c.value)
+			c.value = q.value
+		} else {
+			s.recent.add(q.change, q.hash)
+		}
+	}
+	clear(s.queued)
+	s.queued = s.queued[:0]
 }
 
 // forget accounts for a pending value that has been superseded. A short one still takes its room in the arena.
@@ -73,7 +87,7 @@ func (s *Store) forget(value []byte) {
 
 // sortIn moves the recent changes to the tree, where scans and snapshots see them.
 func (s *Store) sortIn() {
-	if len(s.recent.list) == 0 {
+	if s.dequeue(); len(s.recent.list) == 0 {
 		return
 	}
 	for _, item := range keyOrder(s.recent.list) {
@@ -120,7 +134,7 @@ func (s *Store) DeleteRange(from, to []byte) {
 
 // Pending measures the changes that await Commit. bytes counts their keys and values only.
 func (s *Store) Pending() (bytes, points, ranges int) {
-	return s.pendingBytes, s.points.Len() + len(s.recent.list), s.ranges.Len()
+	return s.pendingBytes, s.points.Len() + len(s.recent.list) + len(s.queued), s.ranges.Len()
 }
 
 // HoldsSpace reports whether enough deletions are pending that a Commit would free disk space.
@@ -135,6 +149,7 @@ func (s *Store) Commit() error {
 }
 
 func (s *Store) commit() error {
+	s.dequeue()
 	var deleted span
 	err := s.await(func() (err error) {
 		batch := s.batch

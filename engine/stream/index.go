@@ -74,7 +74,8 @@ func appendRefs(dst []byte, refs []ref) []byte {
 }
 
 func decodeRefs(d *decoder) []ref {
-	refs := make([]ref, d.count())
+	count := d.count()
+	refs := make([]ref, count, count+min(count, 1)) // a header is mostly decoded for an append
 	var ms, number uint64
 	for i := range refs {
 		r := &refs[i]
