@@ -8,7 +8,8 @@
 // A handler works on objects in a write-back cache. Dirty items are saved to the
 // store (package store), which shows them to readers at once, and passes them to
 // Pebble between two log entries in one batch with the applied index. layout.go
-// describes the keys.
+// describes the keys. While many items are dirty, sealed chunks go ahead of that
+// batch (store.CommitEarly), and when the cache fills, streams are packed (packing.go).
 //
 // # Commands
 //
@@ -37,7 +38,7 @@
 //   - An item's records are stale while it is dirty. c.saveAll brings them up to date.
 //   - Once all is saved, an object's value and records must be a function of the
 //     log alone, because the digest hashes them as they are stored.
-//   - In a loop over many keys, c.betweenKeys lets the cache evict.
+//   - In a loop over many keys, c.betweenKeys lets the cache evict and pack: look objects up again.
 //   - For a long reply, c.deferPieces has it written from a snapshot, off the lock.
 //   - For background work, ask c.wakeBy for a call of the type's wake hook.
 package engine

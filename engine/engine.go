@@ -49,6 +49,7 @@ type Engine struct {
 	ownership            atomic.Pointer[ownership]
 	applied              atomic.Uint64
 	nextDue, keys, bytes atomic.Int64
+	dirtyBytes           atomic.Int64
 }
 
 type ownership struct {
@@ -100,6 +101,7 @@ func (e *Engine) publish() {
 	e.nextDue.Store(k.timers.nextDueMs())
 	e.keys.Store(k.totalKeys)
 	e.bytes.Store(int64(k.bytes))
+	e.dirtyBytes.Store(int64(k.dirtyBytes))
 	e.applied.Store(k.appliedIndex)
 }
 
@@ -161,6 +163,9 @@ func (e *Engine) View(nowMs int64, run func(*Step)) error {
 
 // AppliedIndex is the index of the last entry applied.
 func (e *Engine) AppliedIndex() uint64 { return e.applied.Load() }
+
+// DirtyBytes is the size of the cached items that Sync would save, as of the last entry.
+func (e *Engine) DirtyBytes() int64 { return e.dirtyBytes.Load() }
 
 // NextDueMs is when the leader should propose a Tick, or 0 if there is no timer.
 func (e *Engine) NextDueMs() int64 { return e.nextDue.Load() }

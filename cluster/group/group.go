@@ -32,6 +32,7 @@ type Group struct {
 	applied           atomic.Uint64 // the last command that Raft has passed on
 	appliedMore       chan struct{}
 	replayBytes       atomic.Int64 // applied since the snapshot
+	replayTime        atomic.Int64 // what that took, in nanoseconds
 	snapshotDue       chan struct{}
 	installs          atomic.Uint64
 	catchUpIndex      atomic.Uint64 // the first commit index heard of since Start

@@ -27,12 +27,20 @@ func (g *Group) maintain() {
 	for pause(g.ctx, g.snapshotDue, g.tuning.tidyInterval) {
 		now := g.replayBytes.Load()
 		restsWithEnough := now == before && now >= g.tuning.snapshotBytes/64
-		if g.compact(now >= g.tuning.snapshotBytes || restsWithEnough, false) != nil {
+		if g.compact(g.needsSnapshot(now) || restsWithEnough, false) != nil {
 			return
 		}
 		before = now
 		g.expireIncoming()
 	}
+}
+
+func (g *Group) needsSnapshot(replayBytes int64) bool {
+	limit := g.tuning.snapshotBytes
+	if machine, ok := g.config.Machine.(WriteBackMachine); ok && time.Duration(g.replayTime.Load()) < maxReplayTime {
+		limit = min(max(limit, logPerDirtyByte*machine.DirtyBytes()), maxSnapshotDelay*limit)
+	}
+	return replayBytes >= limit
 }
 
 // Snapshot syncs the machine and gives back all the log that no replica which is present needs.
@@ -70,6 +78,7 @@ func (g *Group) compact(takeSnapshot, tight bool) error {
 
 func (g *Group) takeSnapshot() error {
 	g.replayBytes.Store(0)
+	g.replayTime.Store(0)
 	index := g.reached()
 	if index <= g.log.snapshot().Index {
 		return nil

@@ -171,7 +171,9 @@ func (m raftMachine) Apply(entry *raft.Log) any {
 			return false
 		}
 		m.applying.start(m.tuning.applyStall)
+		began := time.Now()
 		err := m.config.Machine.Apply(entry.Index, entry.Term, entry.Data)
+		m.replayTime.Add(int64(time.Since(began)))
 		m.applying.stop()
 		if err != nil {
 			m.fail(err)
@@ -180,7 +182,7 @@ func (m raftMachine) Apply(entry *raft.Log) any {
 	}
 	m.applied.Store(entry.Index)
 	poke(m.appliedMore)
-	if m.replayBytes.Add(int64(len(entry.Data))+entryWeightBytes) >= m.tuning.snapshotBytes {
+	if m.needsSnapshot(m.replayBytes.Add(int64(len(entry.Data)) + entryWeightBytes)) {
 		poke(m.snapshotDue)
 	}
 	return true

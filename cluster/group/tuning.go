@@ -25,11 +25,15 @@ const (
 	maxUnappliedBytes = 8 << 20
 	// entryWeightBytes stands for what replaying an entry costs whatever its size.
 	entryWeightBytes = 1 << 10
+	// A snapshot waits for logPerDirtyByte times more log than it would save, up to
+	// maxSnapshotDelay times the usual amount, unless that took maxReplayTime to apply.
+	logPerDirtyByte, maxSnapshotDelay = 8, 4
+	maxReplayTime                     = 1500 * time.Millisecond
 )
 
 // tuning holds the limits that differ for a Small group, or in tests.
 type tuning struct {
-	// snapshotBytes of log are applied between snapshots, and replayed at most by a restart.
+	// snapshotBytes of log are usually applied between snapshots, and so replayed by a restart.
 	snapshotBytes int64
 	// absentBytes of log are kept for a replica that is away.
 	absentBytes int64

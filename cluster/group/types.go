@@ -78,6 +78,13 @@ type Machine interface {
 	Restore(dir string) error
 }
 
+// WriteBackMachine is a Machine that keeps changes in memory, where later ones
+// may replace them. The more it has, the longer a snapshot is put off.
+type WriteBackMachine interface {
+	// DirtyBytes is about what Sync would have to save. It runs beside Apply.
+	DirtyBytes() int64
+}
+
 // CheckpointVerifier is a Machine whose files carry checksums. A checkpoint is
 // verified before it is sent, so that damage does not reach another replica.
 // An error, unless ctx has ended, is reported as ErrDamaged.
