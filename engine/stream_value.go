@@ -191,7 +191,7 @@ func (s *streamValue) forget(p *streamPage) {
 // readStreamPage decodes a page that must exist.
 func readStreamPage(r recordReader, key stream.Key, decode func([]byte) (stream.Page, error)) (page stream.Page) {
 	err := stream.ErrMalformed
-	r.view(streamPageKey(key), func(record []byte) { page, err = decode(record) })
+	r.viewLong(streamPageKey(key), func(record []byte) { page, err = decode(record) })
 	must(err)
 	return page
 }
@@ -221,13 +221,15 @@ func (s *streamValue) Changed(key stream.Key, page stream.Page) {
 
 // Put implements stream.Store.
 func (s *streamValue) Put(key stream.Key, record []byte) {
-	s.records().putNew(streamPageKey(key), record)
+	s.records().putNewLong(streamPageKey(key), record)
 }
 
 // Delete implements stream.Store.
 func (s *streamValue) Delete(key stream.Key) {
 	p := s.cachedPage(key)
-	if p == nil || p.stored {
+	if key.Space == stream.ChunkSpace {
+		s.records().deleteLong(streamPageKey(key))
+	} else if p == nil || p.stored {
 		s.records().delete(streamPageKey(key))
 	}
 	s.forget(p)
