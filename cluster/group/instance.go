@@ -133,7 +133,8 @@ func (in *instance) await(future raft.Future) error {
 	case errors.Is(err, raft.ErrNotLeader):
 		return ErrNotLeader
 	default:
-		return fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
+		// The cause is not wrapped: it may be ErrStopped, after the entry was sent early.
+		return fmt.Errorf("%w: %s", ErrOutcomeUnknown, err.Error())
 	}
 }
 

@@ -256,3 +256,19 @@ func TestEntrySentEarlyIsNotAcknowledgedBeforeTheLeaderHasSynced(t *testing.T) {
 	leader.logGate.open()
 	must(t, <-result)
 }
+
+type failedFuture struct {
+	ShutdownCh chan struct{}
+	err        error
+}
+
+func (f *failedFuture) Error() error { return f.err }
+
+// A replica that stops after it has sent an entry early answers Raft's write with ErrStopped.
+func TestEntryThatRaftTookIsNeverReportedAsRefused(t *testing.T) {
+	t.Parallel()
+	err := new(instance).await(&failedFuture{err: ErrStopped})
+	if !errors.Is(err, ErrOutcomeUnknown) || errors.Is(err, ErrStopped) {
+		t.Fatalf("got %v, and only ErrOutcomeUnknown should match it", err)
+	}
+}
