@@ -143,6 +143,11 @@ func (g *Group) vote(from caller, r *request) (reply, error) {
 		response := result.Response.(*raft.RequestPreVoteResponse)
 		return reply{ok: response.Granted, term: response.Term}, nil
 	}
+	// Raft refuses a candidate whose ID it does not know as a voter's. One with a
+	// better log may have been promoted there, and nobody else could be elected.
+	if r.at.compare(g.log.lastPosition()) > 0 {
+		from.header.ID = nil
+	}
 	result, err := in.ask(&raft.RequestVoteRequest{
 		RPCHeader: from.header, Term: r.term, LastLogIndex: r.at.Index, LastLogTerm: r.at.Term, LeadershipTransfer: r.kind == kindForcedVote,
 	})

@@ -284,3 +284,18 @@ func TestStopAnswersEveryProposal(t *testing.T) {
 	// Its node is still up, and tells the others that the replica is not.
 	r.leader(r.others(leader)...).propose(1, 0)
 }
+
+func TestVoterThatMissedAPromotionElectsThePromoted(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 2)
+	promoted := r.addLearner()
+	r.settle()
+	old := r.leader()
+	behind := r.others(old)[0]
+	behind.logGate.shut()
+	eventually(t, "the promotion commits", func() bool { return old.Promote(promoted.self) == nil })
+	behind.kill()
+	old.kill()
+	behind.start()
+	r.leader(behind, promoted).propose(1, 0)
+}
