@@ -65,6 +65,12 @@ type censusRound struct {
 // Survey updates the groups that c shows, and carries its round on for about
 // effort steps. It reads a snapshot, and so does not hold up the shard.
 func (e *Engine) Survey(c *Census, nowMs int64, effort int) error {
+	// Unlike saveDirty, Sync lets log entries in between.
+	if e.DirtyBytes() > maxPendingBytes {
+		if err := e.Sync(); err != nil {
+			return err
+		}
+	}
 	var snapshot *store.Snapshot
 	s := survey{nowMs: nowMs, found: map[groupPlace]GroupFigures{}}
 	err := e.locked(func(k *keyspace) {

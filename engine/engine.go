@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -137,6 +138,7 @@ func (e *Engine) runStep(nowMs int64, inView bool, run func(*Step)) {
 func (e *Engine) Apply(index uint64, nowMs int64, run func(*Step)) error {
 	return e.locked(func(k *keyspace) {
 		k.relieve() // reads can save the cache, too
+		k.pendingAtEntry = k.pendingMemory()
 		e.runStep(nowMs, false, run)
 		k.appliedIndex = index
 		if k.relieve(); k.store.HoldsSpace() && e.reclaim == nil {
@@ -164,7 +166,7 @@ func (e *Engine) View(nowMs int64, run func(*Step)) error {
 // AppliedIndex is the index of the last entry applied.
 func (e *Engine) AppliedIndex() uint64 { return e.applied.Load() }
 
-// DirtyBytes is the size of the cached items that Sync would save, as of the last entry.
+// DirtyBytes is the size of the cached items that Sync would save.
 func (e *Engine) DirtyBytes() int64 { return e.dirtyBytes.Load() }
 
 // NextDueMs is when the leader should propose a Tick, or 0 if there is no timer.
@@ -183,8 +185,20 @@ func (e *Engine) Stats() Stats {
 
 // Sync makes everything applied so far durable. It may run beside Apply.
 func (e *Engine) Sync() error {
-	if err := e.locked((*keyspace).writeBack); err != nil {
-		return err
+	// Any write-back that ends from now on will do, whether Apply takes its last step or this loop.
+	var first *keyspace
+	var before uint64
+	for done := false; !done; runtime.Gosched() {
+		err := e.locked(func(k *keyspace) {
+			if k != first {
+				first, before = k, k.writeBacks
+			}
+			done = k.writeBacks > before || k.advanceWriteBack()
+			e.publish()
+		})
+		if err != nil {
+			return err
+		}
 	}
 	return e.store.Load().Flush()
 }

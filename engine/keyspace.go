@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"encoding/binary"
 	"slices"
 
@@ -18,9 +19,12 @@ type keyspace struct {
 	counts    pagedTable         // for each slot: keys, and keys with a deadline
 	stamps    pagedTable         // see noteCreation
 
-	disturbances disturbances
-	appliedIndex uint64
-	totalKeys    int64
+	disturbances   disturbances
+	appliedIndex   uint64
+	totalKeys      int64
+	dirtyGoal      int // not 0 while a write-back is under way: see advanceWriteBack
+	writeBacks     uint64
+	pendingAtEntry int // pendingMemory when the present log entry began
 
 	scratch, keyScratch []byte
 }
@@ -79,17 +83,19 @@ func (k *keyspace) writeBack() {
 	k.stamps.save(k.store)
 	k.store.Set([]byte{spaceHeader}, k.encode(appendUints(nil, k.appliedIndex)))
 	must(k.store.Commit())
-	k.scratch = nil
+	k.scratch, k.dirtyGoal = nil, 0
+	k.writeBacks++
 	k.settle()
 }
 
-// A write-back holds up the shard, so it comes before there is much to write.
+// A write-back takes memory and holds up the shard, so it comes before there is much to write.
 const (
 	maxPendingBytes = 6 << 20
 	// So many short records go to Pebble as a memtable of their own, which spares them its skip list.
 	maxPendingRecords = 96 << 10
 	maxPendingRanges  = 4 << 10
 	maxDirtyItems     = 128 << 10
+	maxSavedAtOnce    = 8 << 10
 	// With so many dirty items, sealed chunks go to Pebble without them.
 	minSparedItems = 1 << 10
 	// maxNewcomers keeps new objects within the processor's cache.
@@ -98,12 +104,28 @@ const (
 
 // relieve writes back if need be. It runs between log entries.
 func (k *keyspace) relieve() {
-	if k.pendingIsFull() && k.store.MostlyNew() && len(k.dirty) > min(minSparedItems, k.budgetBytes>>12) {
+	if k.dirtyGoal == 0 && k.pendingIsFull() && k.store.MostlyNew() && len(k.dirty) > min(minSparedItems, k.budgetBytes>>12) {
 		must(k.store.CommitEarly())
 	}
-	if k.pendingIsFull() || k.store.Partial() || k.dirtyBytes > k.budgetBytes*7/8 || len(k.dirty) > maxDirtyItems {
+	// Large entries must not pile up behind a write-back in steps.
+	if k.store.Partial() || k.pendingMemory() > k.budgetBytes {
 		k.writeBack()
+	} else if k.dirtyGoal > 0 || k.pendingIsFull() || k.dirtyBytes > k.budgetBytes*7/8 || len(k.dirty) > maxDirtyItems {
+		k.advanceWriteBack()
 	}
+}
+
+// advanceWriteBack saves some dirty items, or if few are left, writes back and
+// reports so. Log entries may run between its calls.
+func (k *keyspace) advanceWriteBack() (done bool) {
+	if k.dirtyGoal = cmp.Or(k.dirtyGoal, len(k.dirty)) - maxSavedAtOnce; k.dirtyGoal <= 0 {
+		k.writeBack()
+		return true
+	}
+	for len(k.dirty) > k.dirtyGoal {
+		k.save(k.dirty[len(k.dirty)-1].self)
+	}
+	return false
 }
 
 func (k *keyspace) pendingIsFull() bool {
@@ -114,10 +136,17 @@ func (k *keyspace) pendingIsFull() bool {
 // makeRoom runs between the commands of a log entry. An entry is small, but what
 // it writes need not be: think of a pipeline of COPY commands.
 func (k *keyspace) makeRoom() {
-	const maxEntryBytes, recordOverheadBytes = 32 << 20, 100
-	if bytes, points, _ := k.store.Pending(); bytes+points*recordOverheadBytes > min(maxEntryBytes, 16*k.budgetBytes) {
+	const maxEntryBytes = 32 << 20
+	if k.pendingMemory()-k.pendingAtEntry > min(maxEntryBytes, 16*k.budgetBytes) {
 		must(k.store.CommitPart())
+		k.pendingAtEntry = 0
 	}
+}
+
+func (k *keyspace) pendingMemory() int {
+	const recordOverheadBytes = 100
+	bytes, points, _ := k.store.Pending()
+	return bytes + points*recordOverheadBytes
 }
 
 // evictNewcomers saves and drops the new objects that have not been used again.

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"strconv"
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -45,4 +46,26 @@ func TestManyStreamsRecoverExactly(t *testing.T) {
 	if a, b, c := roomy.digest(), tight.digest(), after.digest(); a != b || a != c {
 		t.Errorf("digests %x, %x and %x", a, b, c)
 	}
+}
+
+func TestSyncBesideApplyKeepsAllThatPrecededIt(t *testing.T) {
+	const fields = 5 * maxSavedAtOnce
+	disk := vfs.NewCrashableMem()
+	h := newHarnessOn(t, disk, roomyBytes)
+	add := numbered("HSET h f# v", inOrder)
+	h.pump(fields, add)
+	before, synced := h.AppliedIndex(), make(chan error)
+	go func() { synced <- h.Sync() }()
+	h.pump(fields, func(i int) [][]byte { return add(fields + i) })
+	h.check(<-synced)
+
+	after := &harness{t: t, options: h.options, proto: h.proto}
+	after.options.FS = disk.CrashClone(vfs.CrashCloneCfg{})
+	after.open()
+	defer func() { after.check(after.Close()) }()
+	want := min(fields+500*(int(after.AppliedIndex())-int(before)), 2*fields)
+	if stored := after.storedIn(spaceObjects); want < fields || stored != want {
+		t.Errorf("%d fields at index %d, with %d synced", stored, after.AppliedIndex(), before)
+	}
+	after.want("HLEN h", strconv.Itoa(want))
 }

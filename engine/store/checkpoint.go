@@ -45,6 +45,9 @@ func (s *Store) CommitPart() error {
 			return err
 		}
 		s.partial = true
+		if err := s.awaitTransit(); err != nil {
+			return err
+		}
 		err := s.await(func() error { return errors.Join(s.db.Flush(), disk.RemoveAll(staging), s.db.Checkpoint(staging)) })
 		if err == nil {
 			err = renameDurably(disk, staging, s.options.Dir+readySuffix)

@@ -52,6 +52,9 @@ func (s *Store) MostlyNew() bool {
 // CommitEarly frees memory by handing Pebble only the keys of SetNew. They do not
 // count as committed: after a crash before the next Commit, Open deletes them.
 func (s *Store) CommitEarly() error {
+	if err := s.awaitTransit(); err != nil {
+		return err
+	}
 	s.dequeue()
 	var changes []change
 	err := eachListed(s.newKeys.list, func(key []byte) {
@@ -69,17 +72,21 @@ func (s *Store) CommitEarly() error {
 
 	listKey := binary.BigEndian.AppendUint16([]byte(earlyListsFrom), uint16(s.earlyCommits))
 	err = s.await(func() error {
-		defer s.batch.Reset()
+		batch := s.batch
+		if s.newKeys.bytes > maxKeptBatchBytes { // which it would reach by doubling
+			batch = s.db.NewBatchWithSize(s.newKeys.bytes + len(s.newKeys.list) + (len(changes)+8)*batchEntryBytes)
+		}
+		defer batch.Reset()
 		for _, item := range keyOrder(changes) {
 			c := changes[uint32(item)]
-			if err := s.batch.Set(lend(c.key), c.value, nil); err != nil {
+			if err := batch.Set(lend(c.key), c.value, nil); err != nil {
 				return err
 			}
 		}
-		if err := s.batch.Set(listKey, s.newKeys.list, nil); err != nil {
+		if err := batch.Set(listKey, s.newKeys.list, nil); err != nil {
 			return err
 		}
-		return s.batch.Commit(pebble.NoSync)
+		return batch.Commit(pebble.NoSync)
 	})
 	if err != nil {
 		return s.fail(err)

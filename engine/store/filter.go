@@ -99,12 +99,16 @@ func (f *filter) learn(db pebble.Reader) error {
 	return errors.Join(it.Error(), it.Close())
 }
 
-// resetIfFull must be called only when no change is pending.
+func (f *filter) isFull() bool {
+	if f.addQueued(); len(f.words) < f.maxWords {
+		return f.keys > len(f.words)*filterKeysPerWord/2
+	}
+	return f.complete && f.keys > f.limit
+}
+
+// resetIfFull must be called only when Pebble has every change.
 func (f *filter) resetIfFull() {
-	switch f.addQueued(); {
-	case len(f.words) < f.maxWords && f.keys > len(f.words)*filterKeysPerWord/2:
+	if f.isFull() {
 		f.restart(min(filterGrowth*len(f.words), f.maxWords))
-	case f.complete && f.keys > f.limit:
-		f.restart(len(f.words))
 	}
 }

@@ -42,31 +42,45 @@ type Reader struct {
 	live  bool // not a snapshot
 }
 
+// lookUp returns key's value, or nil if it has none, where that is known without asking Pebble.
+func (r *Reader) lookUp(key []byte) (value []byte, known bool) {
+	if !r.live {
+		return r.find(borrow(key))
+	}
+	s, hash := r.store, hashKey(key)
+	if s.filter.excludes(key, hash) {
+		return nil, true
+	}
+	s.dequeue()
+	if value, known = r.findUnder(&s.recent, borrow(key), hash); !known {
+		if t := s.transit.Load(); t != nil {
+			return t.findUnder(&t.recent, borrow(key), hash)
+		}
+	}
+	return value, known
+}
+
+func (p pending) find(key string) (value []byte, changed bool) {
+	if value, changed = p.points.Get(key); !changed {
+		_, _, changed = p.rangeOver(key)
+	}
+	return value, changed
+}
+
+func (p pending) findUnder(newer *recentChanges, key string, hash uint64) (value []byte, changed bool) {
+	if c := newer.find(key, hash); c != nil {
+		return c.value, true
+	}
+	return p.find(key)
+}
+
 // Get passes key's value to visit, if there is one.
 func (r *Reader) Get(key []byte, visit func(value []byte)) (found bool, err error) {
-	var value []byte
-	var changed bool
-	if r.live {
-		hash := hashKey(key)
-		if r.store.filter.excludes(key, hash) {
-			return false, nil
-		}
-		r.store.dequeue()
-		if c := r.store.recent.find(borrow(key), hash); c != nil {
-			value, changed = c.value, true
-		}
-	}
-	if !changed {
-		value, changed = r.points.Get(borrow(key))
-	}
-	if changed {
+	if value, known := r.lookUp(key); known {
 		if value != nil {
 			visit(value)
 		}
 		return value != nil, nil
-	}
-	if _, _, deleted := r.rangeOver(borrow(key)); deleted {
-		return false, nil
 	}
 	value, closer, err := r.base.Get(key)
 	if errors.Is(err, pebble.ErrNotFound) {
@@ -113,6 +127,9 @@ func (r *Reader) Scan(from, to []byte, d Direction, visit func(key, value []byte
 		return nil
 	}
 	if r.live {
+		if err := r.store.awaitTransit(); err != nil {
+			return err
+		}
 		r.store.sortIn()
 	}
 	it, err := r.base.NewIter(&pebble.IterOptions{LowerBound: from, UpperBound: to})

@@ -76,6 +76,11 @@ func (r *recentChanges) add(c change, hash uint64) {
 	}
 }
 
+// emptyTwin returns a table with room for as many changes.
+func (r *recentChanges) emptyTwin() recentChanges {
+	return recentChanges{list: make([]change, 0, len(r.list)+len(r.list)/8), slots: make([]uint64, len(r.slots))}
+}
+
 func (r *recentChanges) reset() {
 	const maxKeptChanges = 256 << 10
 	if len(r.list) > len(r.slots)/16 && len(r.list) <= maxKeptChanges { // as many are likely to follow

@@ -8,8 +8,9 @@ type Snapshot struct {
 	frozen *pebble.Snapshot
 }
 
-// Snapshot freezes the present state, in constant time.
+// Snapshot freezes the present state.
 func (s *Store) Snapshot() *Snapshot {
+	_ = s.awaitTransit() // Read reports a failure
 	s.sortIn()
 	frozen := s.db.NewSnapshot()
 	snapshot := &Snapshot{Reader{pending{s.points.Copy(), s.ranges.Copy()}, frozen, s, false}, frozen}

@@ -55,8 +55,9 @@ type Store struct {
 	reclaimer reclaimer
 	fresh     freshFiles
 
-	queued       []queuedChange // the newest changes
-	recent       recentChanges  // newer than those in Reader
+	queued       []queuedChange          // the newest changes
+	recent       recentChanges           // newer than those in Reader
+	transit      atomic.Pointer[transit] // older than all that is pending
 	arena        []byte
 	pendingBytes int
 	batch        *pebble.Batch
