@@ -7,6 +7,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"strconv"
+	"syscall"
 	"time"
 
 	"braid/cluster/record"
@@ -96,10 +97,14 @@ func (g *Group) verifyCheckpoint(ctx context.Context, dir string) error {
 	if !ok {
 		return nil
 	}
-	if err := verifier.VerifyCheckpoint(ctx, dir); err != nil && ctx.Err() == nil {
-		return damaged(dir, err)
+	err := verifier.VerifyCheckpoint(ctx, dir)
+	switch {
+	case err == nil || ctx.Err() != nil:
+		return ctx.Err()
+	case errors.As(err, new(syscall.Errno)):
+		return readError(dir, err)
 	}
-	return ctx.Err()
+	return damaged(dir, err)
 }
 
 func (s *shipment) sendFiles() error {

@@ -2,8 +2,10 @@ package group
 
 import (
 	"errors"
+	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -267,5 +269,28 @@ func TestPowerLossAtEachStepOfASnapshot(t *testing.T) {
 			t.Fatalf("restarted as %+v, not %+v", got, want)
 		}
 		n.kill()
+	}
+}
+
+func TestLackOfFileDescriptorsCondemnsNoCheckpoint(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 3)
+	leader := r.leader()
+	n := r.others(leader)[0]
+	r.leaveBehind(leader, n)
+	var refused atomic.Bool
+	leader.setFault(func(op errorfs.Op) error {
+		if op.Kind == errorfs.OpOpen && strings.Contains(op.Path, outgoingName) && !refused.Swap(true) {
+			return syscall.EMFILE
+		}
+		return nil
+	})
+	n.start()
+	eventually(t, "a checkpoint is installed or condemned", func() bool { return n.Stats().Installs > 0 || len(leader.failures) > 0 })
+	if len(leader.failures) > 0 {
+		t.Fatalf("the leader failed: %v", <-leader.failures)
+	}
+	if !refused.Load() {
+		t.Fatal("no file was refused")
 	}
 }

@@ -87,7 +87,8 @@ type WriteBackMachine interface {
 
 // CheckpointVerifier is a Machine whose files carry checksums. A checkpoint is
 // verified before it is sent, so that damage does not reach another replica.
-// An error, unless ctx has ended, is reported as ErrDamaged.
+// An error is reported as ErrDamaged, unless ctx has ended or the system gives
+// another reason, such as too many open files.
 type CheckpointVerifier interface {
 	VerifyCheckpoint(ctx context.Context, dir string) error
 }
