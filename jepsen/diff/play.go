@@ -130,6 +130,7 @@ func (p *player) send(first, end int) error {
 		wire = step.appendWire(wire)
 	}
 	// A server may stop reading until its replies are read. A failed write shows as a failed read.
+	_ = c.SetWriteDeadline(time.Time{})
 	go func() { _, _ = c.Write(wire) }()
 	if p.steps[first].Parks {
 		p.parked[first] = true
