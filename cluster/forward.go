@@ -49,8 +49,14 @@ func (n *Node) forward(ctx context.Context, c *call, route *route) error {
 		defer route.local.receipts.drop(head.token)
 	}
 
-	keepWaiting := context.AfterFunc(route.ctx, func() { _ = conn.SetDeadline(time.Now().Add(handoverGrace)) })
+	answered, mayWrite := make(chan struct{}), c.request.mayWrite
+	keepWaiting := context.AfterFunc(route.ctx, func() {
+		if !mayWrite || n.awaitLoss(head.shard, route.term, answered) {
+			_ = conn.SetDeadline(time.Now().Add(handoverGrace))
+		}
+	})
 	result, err := exchange(ctx, conn, head, c)
+	close(answered)
 	reusable := keepWaiting()
 	if err == nil {
 		result.attach(conn, func(clean bool) {
@@ -68,6 +74,29 @@ func (n *Node) forward(ctx context.Context, c *call, route *route) error {
 		return errNotLeader
 	}
 	return ErrOutcomeUnknown
+}
+
+// awaitLoss reports whether the leader of term is gone before it has answered.
+// One that falls silent for a moment keeps its term, and will still answer.
+func (n *Node) awaitLoss(id ShardID, term uint64, answered <-chan struct{}) bool {
+	for n.ctx.Err() == nil {
+		current := n.Topology().byID[id].route
+		if current.term != term {
+			break
+		}
+		var silence <-chan time.Time
+		if current.leader == "" {
+			silence = time.After(holdTime)
+		}
+		select {
+		case <-answered:
+			return false
+		case <-silence:
+			return true
+		case <-current.ctx.Done():
+		}
+	}
+	return true
 }
 
 // exchange sends c and reads its result. A blocking request is followed by one
