@@ -17,6 +17,8 @@ func (s *shard) observe(state group.State) {
 		s.checkClock()
 		if s.term.Load() == 0 {
 			poke(s.elected)
+		} else if s.waiters.any.Load() {
+			poke(s.writes.wake) // readers may have been fed while the clock was in doubt
 		}
 	} else {
 		s.resign(state.Term + 1)

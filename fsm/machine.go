@@ -115,6 +115,7 @@ func (m *Machine) applyRuns(step *engine.Step) {
 			m.standing.Add(&standingRead{run: i, wait: step.Wait()})
 		}
 		m.observer.Blocked(i, step)
+		m.wake(step) // it may have found a key expired
 	}
 	if !m.standing.Empty() {
 		m.standing = Waitlist[*standingRead]{}
