@@ -49,4 +49,7 @@ func (g *Group) failIfHung() {
 	if g.writing.overdue() > g.tuning.writeTimeout {
 		g.fail(fmt.Errorf("a write to %s or %s has not finished in %s", g.log.store.ActivePath(), g.bolt.path, g.tuning.writeTimeout))
 	}
+	if g.applying.overdue() > g.tuning.writeTimeout {
+		g.fail(fmt.Errorf("the state beside %s has not taken an entry in %s: its disk may have hung", g.config.Storage.Dir, g.tuning.writeTimeout))
+	}
 }
