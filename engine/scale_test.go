@@ -11,13 +11,8 @@ import (
 	"braid/engine/reply"
 )
 
-// scaled is n, or a twentieth of it under -short.
-func scaled(n int) int {
-	if testing.Short() {
-		return n / 20
-	}
-	return n
-}
+// scaled is a twentieth of n. `make scale` has the full sizes, on real processes.
+func scaled(n int) int { return n / 20 }
 
 func (h *harness) wantWithinBudget() {
 	h.t.Helper()

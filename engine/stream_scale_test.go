@@ -10,10 +10,7 @@ import (
 func fromOne(i int) int { return i + 1 }
 
 func TestScaleOneLongStream(t *testing.T) {
-	h, n := diskHarness(t), scaled(36_000_000) // 10 GB
-	if testing.Short() {
-		n /= 4
-	}
+	h, n := diskHarness(t), scaled(9_000_000)
 	h.load(n, "XADD s # data VALUE", fromOne)
 	h.wantWithinBudget()
 	h.measure("restart", h.reopen)
