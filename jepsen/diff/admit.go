@@ -32,8 +32,7 @@ func clockGuards(args []string) (before, after [][]string) {
 // admits reports whether a command, however mangled, has one right reply that Braid is meant to give.
 // It errs towards no: it takes any argument that looks like an option for one.
 func (g *generator) admits(args []string) bool {
-	return g.keepsToOwnKeys(args) && g.avoidsClock(args) && g.avoidsUnspecified(args) && avoidsDeliberateDifferences(args) &&
-		!differsAcrossShards(args)
+	return g.keepsToOwnKeys(args) && g.avoidsClock(args) && g.avoidsUnspecified(args) && avoidsDeliberateDifferences(args)
 }
 
 func (g *generator) keepsToOwnKeys(args []string) bool {
@@ -154,27 +153,6 @@ func avoidsDeliberateDifferences(args []string) bool {
 		return true
 	}
 }
-
-// differsAcrossShards reports the two kinds of read that docs/commands.md says may differ when they span shards.
-func differsAcrossShards(args []string) bool {
-	if command := name(args); command != "XREAD" && command != "XREADGROUP" {
-		return false
-	}
-	keys := keysOf(args)
-	ids := args[len(args)-len(keys):]
-	for i, key := range keys {
-		for j := i + 1; j < len(keys); j++ {
-			namedAgain := slices.Contains(keys[j:], key)
-			claimsAfterHistory := hasWord(args, "CLAIM") && ids[i] != ">" && ids[j] == ">"
-			if hashTag(key) != hashTag(keys[j]) && (namedAgain || claimsAfterHistory) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-func hashTag(key string) string { return key[:strings.Index(key, "}")+1] }
 
 // at returns one argument, or none if the command is too short.
 func at(args []string, i int) []string { return args[min(i, len(args)):min(i+1, len(args))] }

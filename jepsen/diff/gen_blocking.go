@@ -78,10 +78,7 @@ func (g *generator) blockingRead(timeoutMs string) []string {
 		}
 		keys, ids = append(keys, key), append(ids, id)
 	}
-	if args = slices.Concat(args, []string{"STREAMS"}, keys, ids); differsAcrossShards(args) {
-		return g.blockingRead(timeoutMs)
-	}
-	return args
+	return slices.Concat(args, []string{"STREAMS"}, keys, ids)
 }
 
 func (g *generator) disturbReaders() {

@@ -157,6 +157,33 @@ func TestThreeShards(t *testing.T) {
 		}
 	})
 
+	t.Run("a read across shards keeps the order of its streams", func(t *testing.T) {
+		keys := append(n.keyPerShard("mention"), n.keysOn(0, "mention-more", 1)...)
+		c := dial(t, n.proxyAddr)
+		c.play(`
+			xadd $0 1 f a => 1-0
+			xadd $1 2 f b => 2-0
+			xadd $3 4 f d => 4-0
+			set $2 text => +OK
+			xread streams $0 $1 $0 1 0 0 => [[$1 [[2-0 [f b]]]] [$0 [[1-0 [f a]]]]]
+			xread streams $0 $1 $0 $ 0 + => [[$1 [[2-0 [f b]]]] [$0 [[1-0 [f a]]]]]
+			xread streams $0 $1 $0 0 0 1 => [[$0 [[1-0 [f a]]]] [$1 [[2-0 [f b]]]]]
+			xread streams $0 $2 $3 0 0 x => -WRONGTYPE...
+			xread block 0 streams $0 $2 $3 0 0 > => -WRONGTYPE...
+			xgroup create $0 g 0 => +OK
+			xgroup create $1 g 0 => +OK
+			xgroup create $3 g 0 => +OK
+			xreadgroup group g c claim 0 streams $0 $1 $3 > 0 > => [[$0 [[1-0 [f a] :0 :0]]] [$1 []] [$3 [[4-0 [f d]]]]]
+			xreadgroup group g c claim 0 block 0 streams $1 $0 0 > => [[$1 []]]
+			hello 3 => {...
+			xreadgroup group g c streams $0 $1 $0 > > 0 => {$1 [[2-0 [f b]]] $0 [[1-0 [f a]]]}`, keys...)
+
+		c.send(fmt.Sprintf("xread block 0 streams %s %s %[1]s $ $ $", keys[0], keys[1]))
+		n.awaitBlocked(t, 1)
+		dial(t, n.proxyAddr).play("xadd $0 5 f e => 5-0", keys...)
+		c.expect(fmt.Sprintf("{%s [[5-0 [f e]]] %[1]s [[5-0 [f e]]]}", keys[0]))
+	})
+
 	t.Run("a pipeline is ordered across shards", func(t *testing.T) {
 		keys := n.keyPerShard("order")
 		writer, reader := dial(t, n.proxyAddr), dial(t, nodes[1].proxyAddr)

@@ -2,15 +2,16 @@ package resp
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sort"
 	"time"
 
 	"braid/cluster"
 	"braid/engine"
-	"braid/engine/reply"
 )
 
 // streamRead is an XREAD or XREADGROUP whose streams are on several shards.
@@ -21,17 +22,20 @@ type streamRead struct {
 	keys, ids [][]byte
 }
 
+func (read streamRead) ofGroup() bool { return read.command.Flags&engine.Write != 0 }
+
 func (c *conn) spanStreams(s spread, command *engine.Command, args [][]byte) error {
 	count := len(c.keys)
 	first := len(args) - 2*count
-	read := streamRead{s, command, args[:first], cloneArgs(c.keys), args[first+count:]}
+	args = cloneArgs(args) // which a wait would release
+	read := streamRead{s, command, args[:first], args[first : first+count], args[first+count:]}
 	timeout, blocks := command.BlockTimeout(args)
-	if command.Flags&engine.Write != 0 {
-		probe := read
-		if blocks {
-			probe.options = withoutBlock(read.options)
-		}
-		if err := c.checkGroups(probe); err != nil {
+	probe := read
+	if blocks {
+		probe.options = withoutBlock(read.options)
+	}
+	if read.ofGroup() {
+		if err := c.checkStreams(probe); err != nil {
 			return err
 		}
 	}
@@ -46,7 +50,7 @@ func (c *conn) spanStreams(s spread, command *engine.Command, args [][]byte) err
 	}
 	runs := make([]*run, len(s.shards))
 	for part, shard := range s.shards {
-		runs[part] = c.waitingRun(shard, command, s.pick(s.pick(slices.Clone(read.options), read.keys, part), read.ids, part))
+		runs[part] = c.waitingRun(shard, command, read.argsOf(part))
 		defer runs[part].Reset(c.proto)
 	}
 	cutShort := c.race(runs, timeout, blocks)
@@ -56,13 +60,15 @@ func (c *conn) spanStreams(s spread, command *engine.Command, args [][]byte) err
 	// another part's error, which the next read will meet again.
 	cause := c.failure(runs)
 	found := slices.ContainsFunc(runs, hasEntries)
-	if found && command.Flags&engine.Write != 0 && !errors.Is(cause, cluster.ErrOutcomeUnknown) {
+	if found && read.ofGroup() && !errors.Is(cause, cluster.ErrOutcomeUnknown) {
 		c.fence = fence{}
 		return c.mergeStreams(read, runs)
 	}
 	switch err := firstError(runs); {
 	case cause != nil:
 		return refusal(cause, place{})
+	case err != nil && !read.ofGroup() && errorsDiffer(runs, err):
+		return cmp.Or(c.checkStreams(probe), err)
 	case err != nil:
 		return err
 	case found:
@@ -85,15 +91,15 @@ func withoutBlock(options [][]byte) (kept [][]byte) {
 	return kept
 }
 
-// checkGroups returns the error that a group read would meet, before any shard delivers.
-func (c *conn) checkGroups(read streamRead) error {
-	faults, err := c.probeGroups(read, len(read.keys))
+// checkStreams returns the first error that a read would meet, without delivering anything.
+func (c *conn) checkStreams(read streamRead) error {
+	faults, err := c.probeStreams(read, len(read.keys))
 	if len(faults) > 1 {
 		// Redis reports the first bad stream, which ends the shortest list of streams that has a fault.
 		sort.Search(len(read.keys), func(last int) bool {
 			var found []error
 			if err == nil {
-				found, err = c.probeGroups(read, last+1)
+				found, err = c.probeStreams(read, last+1)
 			}
 			if len(found) > 0 {
 				faults = found
@@ -107,12 +113,16 @@ func (c *conn) checkGroups(read streamRead) error {
 	return err
 }
 
-// probeGroups returns each shard's complaint about its share of a group read's first count streams.
+// probeStreams returns each shard's complaint about its share of a read's first count streams.
 //
 // A group read checks all its streams before it reads any, and refuses the ID "$".
 // With one such stream added at the end, it changes nothing and names a real fault if it has one.
-func (c *conn) probeGroups(read streamRead, count int) (faults []error, err error) {
-	probeID := []byte("$")
+// A plain read does the same with ">".
+func (c *conn) probeStreams(read streamRead, count int) (faults []error, err error) {
+	probeID := []byte(">")
+	if read.ofGroup() {
+		probeID = []byte("$")
+	}
 	var genuine []bool // the client used that ID itself
 	err = c.scatter(func() {
 		for part, shard := range read.shards {
@@ -129,7 +139,7 @@ func (c *conn) probeGroups(read streamRead, count int) (faults []error, err erro
 			if !h.isError() {
 				return errBadReply
 			}
-			if genuine[i] || !bytes.HasPrefix(h.line, []byte("-ERR The $ ID")) {
+			if genuine[i] || !bytes.HasPrefix(h.line, fmt.Appendf(nil, "-ERR The %s ID", probeID)) {
 				faults = append(faults, h.asError())
 			}
 		}
@@ -190,66 +200,17 @@ func firstError(runs []*run) error {
 	return nil
 }
 
+func errorsDiffer(runs []*run, first error) bool {
+	return slices.ContainsFunc(runs, func(r *run) bool {
+		err := firstError([]*run{r})
+		return err != nil && !errors.Is(err, first)
+	})
+}
+
 func hasEntries(r *run) bool {
 	if r.err != nil {
 		return false
 	}
 	h := headerOf(r)
 	return !h.isError() && h.n > 0
-}
-
-// streamList is a part's reply, read as far as the name of its next stream.
-type streamList struct {
-	*replyReader
-	left int
-	key  []byte
-}
-
-func (l *streamList) advance(proto reply.Proto) {
-	if l.left > 0 {
-		if proto == reply.RESP2 {
-			l.header() // of the pair
-		}
-		l.key = l.bulk()
-	}
-}
-
-// mergeStreams lists the streams that have something in the order of the command's keys.
-func (c *conn) mergeStreams(read streamRead, runs []*run) error {
-	lists, total := make([]streamList, len(runs)), 0
-	for part, r := range runs {
-		if list := &lists[part]; hasEntries(r) {
-			list.replyReader = readReply(r)
-			defer list.close()
-			list.left = list.header().n
-			total += list.left
-			list.advance(c.proto)
-		}
-	}
-	err := c.writeWith(func(w *reply.Writer) {
-		if c.proto == reply.RESP2 {
-			w.Array(total)
-		} else {
-			w.Map(total)
-		}
-	})
-	for i := 0; i < len(read.keys) && err == nil; i++ {
-		list := &lists[read.partOf[i]]
-		if list.left == 0 || !bytes.Equal(list.key, read.keys[i]) {
-			continue
-		}
-		list.note(c.writeWith(func(w *reply.Writer) {
-			if c.proto == reply.RESP2 {
-				w.Array(2)
-			}
-			w.Bulk(list.key)
-		}))
-		err = list.copyValues(1, c.emit)
-		list.left, total = list.left-1, total-1
-		list.advance(c.proto)
-	}
-	if err == nil && total > 0 {
-		return errBadReply
-	}
-	return err
 }
