@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"bytes"
+	"time"
 
 	"braid/engine/reply"
 	"braid/fsm"
@@ -41,20 +42,49 @@ func (f fanOut) serve(w *waiter) bool {
 	}
 	encoded, found := f[fanOutKey(w)]
 	if found {
-		w.request.Replies.Defer(&sharedReply{encoded})
+		w.request.Replies.Defer(&sharedReply{rest: encoded})
 		w.request.Replies.End()
 	}
 	return found
 }
 
+// pacer lets woken readers go on a few at a time, since thousands of busy goroutines starve heartbeats.
+type pacer chan struct{}
+
+// A turn lapses after turnTime, so that a stalled client holds up nobody.
+const turnTime = 10 * time.Millisecond
+
+// A forwarded reader may need a turn of each, so the second has more.
+var forwardedTurns, sharedTurns = make(pacer, 8), make(pacer, 16)
+
+func (p pacer) take() (end func()) {
+	p <- struct{}{}
+	lapse := time.AfterFunc(turnTime, func() { <-p })
+	return func() {
+		if lapse.Stop() {
+			<-p
+		}
+	}
+}
+
 // sharedReply is a reply.Source over bytes that others read too.
-type sharedReply struct{ rest []byte }
+type sharedReply struct {
+	rest    []byte
+	endTurn func() // nil before the first piece
+}
 
 func (r *sharedReply) Next(w *reply.Writer) (more bool, err error) {
+	if r.endTurn == nil {
+		r.endTurn = sharedTurns.take()
+	}
 	size := min(len(r.rest), sharedPieceBytes)
 	w.Raw(r.rest[:size])
 	r.rest = r.rest[size:]
 	return len(r.rest) > 0, nil
 }
 
-func (*sharedReply) Close() {}
+func (r *sharedReply) Close() {
+	if r.endTurn != nil {
+		r.endTurn()
+	}
+}

@@ -171,11 +171,18 @@ func (n *Node) answerForwarded(conn *peer.Conn, head forwardHead, r *Request, ha
 	if head.timeout > 0 {
 		c.deadline = time.Now().Add(head.timeout)
 	}
-	// A failed send shows as a failed receive, which cancels the wait.
-	c.parked = func(pinned [][]byte) { _ = conn.Send(encodeParked(pinned)) }
+	waited := false
+	c.parked = func(pinned [][]byte) {
+		waited = true
+		_ = conn.Send(encodeParked(pinned)) // a failed send shows as a failed receive, which cancels the wait
+	}
 	result := n.dispatch(ctx, c)
 	if errors.Is(result, ErrNothing) && n.ctx.Err() != nil {
 		result = errNotLeader
+	}
+	if waited {
+		// The turn lasts until the other node has the result, which paces that node too.
+		defer forwardedTurns.take()()
 	}
 	if err := sendResult(conn, r, result); err != nil {
 		return err
