@@ -23,6 +23,7 @@ var released = chaos.Options{Shards: 1, Release: true}
 
 // A huge XRANGE took Redis minutes (redis/redis#5089), and starved etcd watchers lost events (etcd-io/etcd#17529).
 func TestReadersThatStallCostLittleAndSeeNoGap(t *testing.T) {
+	notInSample(t)
 	const long, readersPerPort = "{orders}:long", 500
 	s := busy(t, released)
 	entries := s.fill(long, 128*mib)
@@ -94,13 +95,12 @@ func isClosed(err error) bool {
 }
 
 func TestTenThousandConnectionsFitTheBudget(t *testing.T) {
-	notInSample(t)
 	const news = "{orders}:news"
 	var files syscall.Rlimit
 	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files); err != nil {
 		t.Fatal(err)
 	}
-	for _, port := range []string{"cluster", "proxy"} {
+	for _, port := range sample("cluster", "proxy") {
 		t.Run(port, func(t *testing.T) {
 			s := idle(t, released)
 			leader, follower, _ := s.roles()
