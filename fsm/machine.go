@@ -68,7 +68,7 @@ func (m *Machine) Apply(index, term uint64, data []byte) error {
 	}
 	if len(data) >= LargeBytes {
 		// Whatever came before leaves memory first.
-		if err := m.Engine.Sync(); err != nil {
+		if err := m.Sync(); err != nil {
 			return err
 		}
 		runtime.GC()
