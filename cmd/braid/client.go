@@ -5,7 +5,9 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 
 	"github.com/redis/go-redis/v9"
@@ -68,8 +70,8 @@ func askJSON[T any](ctx context.Context, f clientFlags, subcommand string) (answ
 	switch {
 	case redis.IsAuthError(err):
 		return answer, fmt.Errorf("%s needs the right --password: %w", f.Addr, err)
-	case redis.HasErrorPrefix(err, "this port needs TLS"):
-		return answer, fmt.Errorf("%s needs TLS: give --tls-ca", f.Addr)
+	case errors.Is(err, io.EOF) && f.TLSCA == "": // go-redis drops the node's own words, as it does any error of HELLO
+		return answer, fmt.Errorf("%s closed the connection: if it has TLS, give --tls-ca", f.Addr)
 	case err != nil:
 		return answer, fmt.Errorf("no answer from a Braid node at --addr %s: %w", f.Addr, err)
 	}
