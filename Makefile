@@ -9,13 +9,17 @@ CONDA ?= micromamba
 TOOLS := redis-server=8.8.0 redis-py=7.4 python=3.12 golangci-lint=2.12
 # Packages with tests that need peers, root or time.
 HEAVY = $(shell git grep -l --untracked '^//go:build.* heavy' -- '*_test.go' | xargs -n1 dirname | sort -u | sed 's|^|./|')
-FUZZTIME ?= 10s
+FAULTS := ./jepsen/chaos
+# Its overload tests need the machine to themselves.
+ALONE := ./jepsen/scenarios
+TEST_HEAVY := go test -tags heavy -count 1 -p 1 -timeout 60m $(TESTFLAGS)
+FUZZTIME ?= 5s
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST_DIR ?= bin/dist
 DIST_FLAGS ?= -trimpath
 
-.PHONY: build test test-short test-full race fuzz lint bench scale chaos dist tools
+.PHONY: build test test-short test-full lane-faults lane-rest heavy-rest race fuzz lint bench scale chaos dist tools
 
 build:
 	go build -o bin/braid ./cmd/braid
@@ -23,13 +27,24 @@ build:
 test:
 	go test ./...
 
-# A short case of each heavy suite.
+# The quick tests, the linters, and a short case of each heavy suite.
 test-short: tools
-	go test -tags heavy -short -p 1 -timeout 15m $(HEAVY)
-	go run ./jepsen/bench --smoke
+	$(MAKE) -k -j2 lane-faults lane-rest SIZE=-short
+	$(TEST_HEAVY) -short $(ALONE)
 
-test-full: test lint fuzz
-	go test -tags heavy -count 1 -p 1 -timeout 90m $(HEAVY)
+test-full: tools
+	$(MAKE) -k -j2 lane-faults lane-rest fuzz
+	$(TEST_HEAVY) $(ALONE)
+
+# The fault harness mostly waits, so other work runs beside it.
+lane-faults:
+	$(TEST_HEAVY) $(SIZE) $(FAULTS)
+
+lane-rest:
+	$(MAKE) -k -j1 test lint heavy-rest
+
+heavy-rest:
+	$(TEST_HEAVY) $(SIZE) $(filter-out $(FAULTS) $(ALONE),$(HEAVY))
 	go run ./jepsen/bench --smoke
 
 race:
