@@ -16,7 +16,8 @@ COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /out/braid /usr/local/bin/braid
 # A new Docker volume takes its owner from here.
 COPY --from=build --chown=65532:65532 /out/data /data
-ENV PATH=/usr/local/bin BRAID_DIR=/data/braid
+# Only /data is writable, and braid import needs a temporary file.
+ENV PATH=/usr/local/bin BRAID_DIR=/data/braid TMPDIR=/data
 USER 65532:65532
 VOLUME /data
 EXPOSE 6379 7000 8379 17000

@@ -30,6 +30,7 @@ spec:
           {{- include "braid.container" . | nindent 10 }}
           command: [braid, remove]
           args:
+            - --if-present
             # The client Service could lead to a departing pod.
             - --addr={{ $name }}-0.{{ include "braid.domain" . }}:6379
             {{- range untilStep $after $before 1 }}
