@@ -18,11 +18,15 @@ type DNS struct {
 	records map[string]netip.Addr
 }
 
-// ServeDNS starts a name server on the host.
+// ServeDNS starts a name server on the host. In a namespace it has port 53, which resolv.conf implies.
 func (h *Host) ServeDNS() (*DNS, error) {
 	d := &DNS{records: map[string]netip.Addr{}}
+	var port uint16
+	if h.namespace != nil {
+		port = 53
+	}
 	err := h.Do(func() (err error) {
-		address := netip.AddrPortFrom(h.Address(), 0).String()
+		address := netip.AddrPortFrom(h.Address(), port).String()
 		d.socket, err = new(net.ListenConfig).ListenPacket(context.Background(), "udp", address)
 		return err
 	})
