@@ -3,9 +3,9 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
-	"braid/cluster/record"
 	"braid/transport/peer"
 )
 
@@ -35,25 +35,21 @@ func (n *Node) requestAdmission(node namedNode) *admission {
 func (n *Node) admit(node namedNode) *admission {
 	n.admitting.Lock()
 	defer n.admitting.Unlock()
-	l, meta := n.layout(), n.replica(metaGroup)
+	l := n.agreedLayout()
 	holder := l.idOf(node.Name)
 	switch {
 	case holder == node.ID:
 		return &admission{Layout: l}
-	case meta == nil:
-		return &admission{Reason: errNotLeader.Error()}
+	case slices.Contains(l.Removed, node.ID):
+		return &admission{Refused: true, Reason: "this node has been removed"}
 	case holder != "" && (l.nameOf(node.ID) != "" || n.isReachable(holder)):
 		return &admission{Refused: true, Reason: fmt.Sprintf("the cluster already has a node named %q: give this one its own --name", node.Name)}
 	}
-	data, err := record.Encode(l.with(node))
-	if err == nil {
-		err = meta.group.Propose(data)
-	}
-	if err != nil {
+	if err := n.changeLayout(l.with(node)); err != nil {
 		return &admission{Reason: err.Error()}
 	}
-	if l = n.layout(); l.idOf(node.Name) != node.ID {
-		return &admission{Reason: "another change came first"}
+	if l = n.agreedLayout(); l.idOf(node.Name) != node.ID {
+		return &admission{Reason: errOvertaken.Error()}
 	}
 	n.log.Info("admitted a node", "name", node.Name, "node", node.ID, "replaces", holder)
 	return &admission{Layout: l}

@@ -11,6 +11,8 @@ import (
 
 // applier is a shard's fsm.Observer: it gives the results of an entry to those who wait for them.
 type applier struct {
+	node    *Node
+	replica *replica
 	shard   *shard
 	batch   *batch // the entry being applied, if this node proposed it
 	discard reply.Writer
@@ -95,6 +97,10 @@ func (a *applier) Applied(err error) {
 
 func (a *applier) Digest(index uint64, header fsm.Header, compute func(context.Context) (uint64, error)) {
 	a.shard.digests.offer(header.Serial, digestOffer{index, compute})
+}
+
+func (a *applier) Split(index uint64, split fsm.Split, giveUp func() error) error {
+	return a.node.applySplit(a.replica, index, split, giveUp)
 }
 
 func (a *applier) Restoring() {

@@ -12,6 +12,7 @@ import (
 type controlRequest struct {
 	Report  *reportQuery `json:",omitempty"`
 	Admit   *namedNode   `json:",omitempty"`
+	Remove  []string     `json:",omitempty"`
 	Compare *ShardID     `json:",omitempty"`
 	Digest  *digestQuery `json:",omitempty"`
 	Rebuild *digestQuery `json:",omitempty"`
@@ -21,6 +22,7 @@ type controlReply struct {
 	Error      string        `json:",omitempty"`
 	Report     *report       `json:",omitempty"`
 	Admission  *admission    `json:",omitempty"`
+	Removal    *Removal      `json:",omitempty"`
 	Comparison *ShardDigests `json:",omitempty"`
 	Digest     *digest       `json:",omitempty"`
 }
@@ -40,6 +42,8 @@ func (n *Node) answerControl(ctx context.Context, q controlRequest) (answer cont
 		answer.Report = n.report(*q.Report)
 	case q.Admit != nil:
 		answer.Admission = n.admit(*q.Admit)
+	case q.Remove != nil:
+		answer.Removal, err = n.remove(ctx, q.Remove)
 	case q.Compare != nil:
 		answer.Comparison, err = n.compareReplicas(ctx, *q.Compare)
 	case q.Digest != nil:

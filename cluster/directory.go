@@ -72,6 +72,14 @@ func (d directory) setAside(name string) error {
 	return record.Rename(d.fs, d.path(name), d.damaged(name))
 }
 
+// discard deletes a replica's files. They are moved first, so that a crash leaves no part of them in use.
+func (d directory) discard(name string) error {
+	if err := d.setAside(name); err != nil {
+		return err
+	}
+	return d.fs.RemoveAll(d.damaged(name))
+}
+
 // replicaDirectory knows the names of one replica's files.
 type replicaDirectory struct {
 	directory
@@ -80,6 +88,9 @@ type replicaDirectory struct {
 
 func (d replicaDirectory) member() string { return d.path("replica") }
 func (d replicaDirectory) state() string  { return d.path("state") }
+
+// unfinished marks a replica that began blank, until it is whole.
+func (d replicaDirectory) unfinished() string { return d.path("unfinished") }
 
 func (d replicaDirectory) storage() group.Storage {
 	return group.Storage{Dir: d.path("raft"), FS: d.fs, Small: d.id == metaGroup}

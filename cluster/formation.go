@@ -34,7 +34,7 @@ type hello struct {
 type greeting struct {
 	Name      string
 	Join      []string
-	HadState  bool // it lost its identity, so a cluster may exist
+	HadState  bool // it lost its identity or was removed, so a cluster may exist
 	Cluster   peer.ClusterID
 	Founding  *founding
 	Admission *admission
@@ -49,7 +49,7 @@ func (n *Node) serveGreeting(conn *peer.Conn) {
 	_ = conn.SetDeadline(time.Now().Add(greetTime)) // a closed connection fails below
 	_ = respond(conn, func(h hello) greeting {
 		id := n.identity.get()
-		g := greeting{Name: n.config.Name, Join: n.config.Join, HadState: n.identity.lost != nil, Cluster: id.Cluster, Founding: id.Founding}
+		g := greeting{Name: n.config.Name, Join: n.config.Join, HadState: n.identity.lost != nil || id.Former != "", Cluster: id.Cluster, Founding: id.Founding}
 		if h.Admit != "" && id.Cluster != "" && conn.RemoteCluster() == "" {
 			g.Admission = n.requestAdmission(namedNode{conn.Remote().Node, h.Admit})
 		}
@@ -70,11 +70,15 @@ func (n *Node) greet(ctx context.Context, addr string, h hello) greeting {
 
 // greetFounders returns a greeting for each address in Join, this node's own included.
 func (n *Node) greetFounders(patience time.Duration) []greeting {
+	return n.greetAll(n.config.Join, patience)
+}
+
+func (n *Node) greetAll(addrs []string, patience time.Duration) []greeting {
 	ctx, cancel := context.WithTimeout(n.ctx, patience)
 	defer cancel()
-	greetings := make([]greeting, len(n.config.Join))
+	greetings := make([]greeting, len(addrs))
 	var all sync.WaitGroup
-	for i, addr := range n.config.Join {
+	for i, addr := range addrs {
 		all.Go(func() { greetings[i] = n.greet(ctx, addr, hello{}) })
 	}
 	all.Wait()
@@ -143,6 +147,9 @@ func (n *Node) tryToForm(greetings []greeting) error {
 			members = append(members, g)
 		}
 	}
+	if former := n.greetFormerPeers(); len(former) > 0 {
+		members = former
+	}
 	if len(members) == 0 {
 		return n.tryToFound(greetings)
 	}
@@ -161,6 +168,9 @@ func (n *Node) tryToForm(greetings []greeting) error {
 func (n *Node) tryToFound(greetings []greeting) error {
 	if len(greetings) == 0 {
 		greetings = []greeting{{Name: n.config.Name, node: n.id}}
+	}
+	if former := n.identity.get().Former; former != "" {
+		return waitingf("no node answers of cluster %s, from which this one was removed: empty %s to make another", former, n.dir.root)
 	}
 	founders := &layout{}
 	for _, g := range greetings {
@@ -218,5 +228,5 @@ func (n *Node) joinThrough(member greeting) error {
 			return err
 		}
 	}
-	return n.identity.update(func(id *identity) { id.Cluster, id.Layout = g.Cluster, g.Admission.Layout })
+	return n.identity.update(func(id *identity) { id.Cluster, id.Layout, id.Former = g.Cluster, g.Admission.Layout, "" })
 }

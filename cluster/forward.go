@@ -40,7 +40,7 @@ func (n *Node) forward(ctx context.Context, c *call, route *route) error {
 	if err != nil {
 		return errNotLeader
 	}
-	head := forwardHead{shard: c.shard, proto: c.request.Replies.Proto(), term: route.term, blocks: c.parked != nil}
+	head := forwardHead{shard: c.shard, proto: c.request.Replies.Proto(), term: route.term, blocks: c.parked != nil, slotCount: c.request.slotCount}
 	if !c.deadline.IsZero() {
 		head.timeout = max(time.Until(c.deadline), 1)
 	}

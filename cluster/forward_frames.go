@@ -33,15 +33,16 @@ const (
 // forwardErrors numbers the ways in which a forwarded request can end.
 var forwardErrors = []error{nil, errNotLeader, ErrOutcomeUnknown, ErrUnavailable, ErrDiskFull, ErrRepliesFull, ErrNothing}
 
-const forwardHeadBytes = 3 + 4 + 3*8
+const forwardHeadBytes = 3 + 4 + 3*8 + 2
 
 type forwardHead struct {
-	proto   reply.Proto
-	blocks  bool
-	shard   ShardID
-	term    uint64
-	token   uint64
-	timeout time.Duration
+	proto     reply.Proto
+	blocks    bool
+	shard     ShardID
+	term      uint64
+	token     uint64
+	timeout   time.Duration
+	slotCount int
 }
 
 func (h forwardHead) encode() []byte {
@@ -52,7 +53,8 @@ func (h forwardHead) encode() []byte {
 	out = binary.LittleEndian.AppendUint32(out, uint32(h.shard))
 	out = binary.LittleEndian.AppendUint64(out, h.term)
 	out = binary.LittleEndian.AppendUint64(out, h.token)
-	return binary.LittleEndian.AppendUint64(out, uint64(h.timeout))
+	out = binary.LittleEndian.AppendUint64(out, uint64(h.timeout))
+	return binary.LittleEndian.AppendUint16(out, uint16(h.slotCount))
 }
 
 // decodeForward makes r alias the commands in frame.
@@ -67,9 +69,11 @@ func decodeForward(frame []byte, r *Request) (head forwardHead, err error) {
 		term:    binary.LittleEndian.Uint64(frame[7:]),
 		token:   binary.LittleEndian.Uint64(frame[15:]),
 		timeout: time.Duration(binary.LittleEndian.Uint64(frame[23:])),
+
+		slotCount: int(binary.LittleEndian.Uint16(frame[31:])),
 	}
 	r.Reset(head.proto)
-	r.token = head.token
+	r.token, r.slotCount = head.token, head.slotCount
 	if r.commands, err = fsm.ParseCommands(frame[forwardHeadBytes:]); err != nil {
 		return head, err
 	}

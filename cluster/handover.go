@@ -14,26 +14,44 @@ const quietTime = 500 * time.Millisecond
 
 // successor returns the replica that should lead instead of r, if any should.
 func (n *Node) successor(r *replica) (best group.Member, wanted bool) {
-	led := n.Topology().leaderCounts()
-	limit := -1 // of shards that the successor may lead already
-	if n.draining.Load() || r.shard != nil && r.shard.skewed.Load() {
-		limit = MaxShards
-	} else if r.shard != nil {
-		limit = led[n.id] - 2
-	}
-	if limit < 0 {
+	l, led, reports := n.layout(), n.Topology().leaderCounts(), n.reports.current()
+	p := l.placementOf(r.id)
+	var accepts func(peer.NodeID) bool
+	switch {
+	case n.draining.Load(), r.shard != nil && r.shard.skewed.Load(), p.Departing == n.id && canSpare(p, r.group.Members()):
+		accepts = func(peer.NodeID) bool { return true }
+	case r.shard == nil || led[n.id] < 2:
 		return best, false
+	default:
+		shard, to, found := relief(n.leaderships(l, reports), n.id)
+		found = found && l.isSettled() // until then, each move would undo the chain
+		accepts = func(node peer.NodeID) bool {
+			return node != p.Departing && led[node] <= led[n.id]-2 || found && shard == r.id && node == to
+		}
 	}
-	members, reports := r.group.Members(), n.reports.current()
+	members := r.group.Members()
 	for _, m := range members {
-		said := reports[m.Node]
-		fit := m.Voter && m.CaughtUp && said != nil && !said.Draining && said.Replicas[r.id].CaughtUp &&
+		fit := m.Voter && m.CaughtUp && canLead(reports[m.Node], r.id) &&
 			!isOutlier(m.ClockOffset, append(clockOffsets(members, m.Member, r.self), 0))
-		if fit && led[m.Node] <= limit {
-			best, wanted, limit = m.Member, true, led[m.Node]-1
+		if fit && accepts(m.Node) && (!wanted || best.Node == p.Departing || led[m.Node] < led[best.Node] && m.Node != p.Departing) {
+			best, wanted = m.Member, true
 		}
 	}
 	return best, wanted
+}
+
+func canLead(said *report, id group.ID) bool {
+	return said != nil && !said.Draining && said.Replicas[id].CaughtUp
+}
+
+func (n *Node) leaderships(l *layout, reports map[peer.NodeID]*report) (shards []leadership[peer.NodeID]) {
+	for _, s := range n.Topology().Shards {
+		if s.HasLeader {
+			heirs := slices.DeleteFunc(l.placementOf(s.ID).staying(), func(node peer.NodeID) bool { return !canLead(reports[node], s.ID) })
+			shards = append(shards, leadership[peer.NodeID]{s.ID, s.Leader.ID, heirs})
+		}
+	}
+	return shards
 }
 
 func (t *Topology) leaderCounts() map[peer.NodeID]int {

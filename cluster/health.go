@@ -20,7 +20,7 @@ func (n *Node) Ready() bool {
 	}) {
 		n.ready.Store(true)
 	}
-	return n.ready.Load() && !n.draining.Load()
+	return n.ready.Load() && !n.draining.Load() && !n.removed.Load()
 }
 
 // Status asks every node how it is.
@@ -39,9 +39,9 @@ func (n *Node) Status(ctx context.Context) Status {
 			status.Shards = append(status.Shards, described)
 		}
 	}
-	status.Healthy, status.Balanced = len(status.Problems) == 0, isBalanced(status.Shards)
+	status.Healthy, status.Balanced = len(status.Problems) == 0, isBalanced(status.Shards) && n.agreedLayout().isSettled()
 	for _, node := range l.Nodes {
-		described := NodeStatus{ID: node.ID, Name: node.Name}
+		described := NodeStatus{ID: node.ID, Name: node.Name, Leaving: slices.Contains(l.Leaving, node.ID)}
 		if card, known := n.network.Card(node.ID); known {
 			described.Addr = net.JoinHostPort(card.ClientHost, strconv.Itoa(card.ClientPort))
 		}
@@ -97,6 +97,8 @@ func describeGroup(l *layout, p placement, reports map[peer.NodeID]*report) (s S
 		switch {
 		case reports[node.ID] == nil:
 			problems = append(problems, fmt.Sprintf("%s: the replica on %s is down", p, node.Name))
+		case !replica.Voter && node.ID == p.Departing:
+			problems = append(problems, fmt.Sprintf("%s: the replica on %s is leaving", p, node.Name))
 		case !replica.Voter:
 			problems = append(problems, fmt.Sprintf("%s: the replica on %s is starting or being rebuilt", p, node.Name))
 		case !replica.CaughtUp && s.Leader != "":
@@ -133,16 +135,19 @@ func describeReplica(node namedNode, id group.ID, view replicaReport, said *repo
 	return r, isMember
 }
 
-// isBalanced reports whether no leader has a voter beside it that leads two shards fewer.
+// isBalanced reports whether every shard has a leader, and none of them has a reason to hand over.
 func isBalanced(shards []ShardStatus) bool {
-	led := map[string]int{}
-	for _, s := range shards {
-		led[s.Leader]++
-	}
-	for _, s := range shards {
-		if s.Leader == "" || slices.ContainsFunc(s.Replicas, func(r ReplicaStatus) bool { return r.CaughtUp && led[r.Node]+2 <= led[s.Leader] }) {
-			return false
+	leaderships := make([]leadership[string], len(shards))
+	for i, s := range shards {
+		leaderships[i] = leadership[string]{shard: s.ID, leader: s.Leader}
+		for _, r := range s.Replicas {
+			if r.CaughtUp {
+				leaderships[i].heirs = append(leaderships[i].heirs, r.Node)
+			}
 		}
 	}
-	return true
+	return !slices.ContainsFunc(shards, func(s ShardStatus) bool {
+		_, _, found := relief(leaderships, s.Leader)
+		return s.Leader == "" || found
+	})
 }

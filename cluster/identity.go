@@ -12,10 +12,13 @@ import (
 
 // identity is what a node knows of itself and its cluster.
 type identity struct {
+	Format  int // of the directory
 	Node    peer.NodeID
 	Started int64 // counts the node's starts
 	Cluster peer.ClusterID
 	Layout  *layout
+	// Former is the cluster that the node was removed from, until it has joined again. It must not found another.
+	Former peer.ClusterID `json:",omitempty"`
 	// Founding is kept for founders that have yet to hear of it.
 	Founding *founding
 	// Unborn means that the node is a founder whose replicas have never run.
@@ -49,12 +52,15 @@ func openIdentity(dir directory) (*identityFile, error) {
 		if len(replicas) > 0 || !errors.Is(err, fs.ErrNotExist) {
 			f.lost = err
 		}
-		stored = identity{Node: peer.NewNodeID()}
+		stored = identity{Format: directoryFormat, Node: peer.NewNodeID()}
 	} else if err != nil {
 		return nil, err
 	}
+	if err := checkDirectoryFormat(dir, stored); err != nil {
+		return nil, err
+	}
 	f.current.Store(&stored)
-	return f, nil
+	return f, f.forgetIfRemoved()
 }
 
 func (f *identityFile) get() *identity { return f.current.Load() }
@@ -74,11 +80,12 @@ func (f *identityFile) update(change func(*identity)) error {
 	return nil
 }
 
-func (n *Node) layout() *layout { return n.identity.get().Layout }
+// agreedLayout is the newest layout that the node knows the metadata group to have committed.
+func (n *Node) agreedLayout() *layout { return n.identity.get().Layout }
 
 // learnLayout keeps l if it is the newest yet.
 func (n *Node) learnLayout(l *layout) {
-	if l == nil || l.Revision <= n.layout().Revision {
+	if l == nil || l.Revision <= n.agreedLayout().Revision {
 		return
 	}
 	if err := n.identity.update(func(id *identity) {

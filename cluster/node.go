@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 	"maps"
@@ -49,9 +48,14 @@ type Node struct {
 	disk     diskGuard
 	draining atomic.Bool
 	ready    atomic.Bool
+	// acknowledged means that since the start, some node has answered that still counted this one in.
+	acknowledged atomic.Bool
+	removed      atomic.Bool
+	newestShard  atomic.Uint32 // that a split is known to have made
 
 	admitting   sync.Mutex
 	handingOver sync.Mutex
+	bearing     sync.Mutex // held while a split, or anything else, makes a replica's files
 
 	mu       sync.Mutex
 	replicas map[group.ID]*replica
@@ -118,7 +122,7 @@ func (n *Node) run() error {
 		return err
 	}
 	id := n.identity.get()
-	n.memory = engine.NewMemory(n.config.EngineBytes, len(id.Layout.shards()))
+	n.memory = engine.NewMemory(n.config.EngineBytes, id.Layout.plannedLoad(n.id))
 	if err := n.createFirstReplicas(); err != nil {
 		return err
 	}
@@ -140,6 +144,7 @@ func (n *Node) run() error {
 	n.running.Go(n.guardDisk)
 	n.running.Go(n.awaitOwnCluster)
 	n.running.Go(n.keepName)
+	n.running.Go(n.planInBackground)
 	return errors.Join(n.loop(), discovery.Close())
 }
 
@@ -149,10 +154,12 @@ func (n *Node) loop() error {
 	ticker := time.NewTicker(tickTime)
 	defer ticker.Stop()
 	for {
+		n.noticeSplit()
 		l := n.layout()
-		if l.nameOf(n.id) == "" {
-			return fmt.Errorf("another node has replaced this one in the cluster: empty %s to join as a new node", n.dir.root)
+		if err := n.checkMembership(l); err != nil {
+			return err
 		}
+		n.memory.Divide(l.plannedLoad(n.id))
 		for _, node := range l.Nodes {
 			if !polled[node.ID] {
 				polled[node.ID] = true
@@ -160,7 +167,7 @@ func (n *Node) loop() error {
 			}
 		}
 		for _, p := range l.Groups {
-			if p.includes(n.id) && !kept[p.ID] {
+			if !kept[p.ID] {
 				kept[p.ID] = true
 				n.running.Go(func() { n.keepReplica(p.ID) })
 			}

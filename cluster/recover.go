@@ -3,6 +3,7 @@ package cluster
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -43,16 +44,29 @@ func Recover(disk vfs.FS, root string, confirmed bool) (shards []RecoveredShard,
 	self := namedNode{id.Node, id.Layout.nameOf(id.Node)}
 	// The leap puts the layout past any that the metadata log of a lost node could hold.
 	alone := &layout{Revision: id.Layout.Revision + 1<<32, Nodes: []namedNode{self}}
+	l := id.Layout
+	if p, planned := l.splitting(); planned && !dir.replica(p.Split.Child).isAbsent() {
+		l = l.divided()
+	}
 	members := map[group.ID]group.Member{}
-	for _, p := range id.Layout.Groups {
-		alone.Groups = append(alone.Groups, placement{p.ID, p.Slots, []peer.NodeID{id.Node}})
+	var missing []string
+	for _, p := range l.Groups {
+		alone.Groups = append(alone.Groups, placement{ID: p.ID, Slots: p.Slots, Nodes: []peer.NodeID{id.Node}, Split: p.Split})
 		if p.ID == metaGroup {
 			continue
 		}
-		if members[p.ID], err = soundMember(dir, p.ID); err != nil {
-			return nil, fmt.Errorf("this node has no whole replica of %s, so recover another one: %w", p, err)
+		if members[p.ID], err = soundMember(dir, p, id.Node); err != nil {
+			var holders []string
+			for _, node := range p.except(id.Node) {
+				holders = append(holders, l.nameOf(node))
+			}
+			missing = append(missing, fmt.Sprintf("%s, which is also on %s (%v)", replicaName(p.ID), strings.Join(holders, ", "), err))
 		}
 		shards = append(shards, RecoveredShard{p.ID, p.Slots, lastWritten(disk, dir.replica(p.ID).storage().Dir)})
+	}
+	if len(missing) > 0 {
+		return nil, fmt.Errorf("this node has no whole replica of some shards; copy each one's directory from a stopped survivor into %s, and try again:\n  %s",
+			root, strings.Join(missing, "\n  "))
 	}
 	if !confirmed {
 		return shards, nil
@@ -63,7 +77,11 @@ func Recover(disk vfs.FS, root string, confirmed bool) (shards []RecoveredShard,
 		return nil, err
 	}
 	for shard, member := range members {
-		if err := group.Recover(dir.replica(shard).storage(), member); err != nil {
+		own := group.Member{Node: id.Node, Incarnation: member.Incarnation}
+		if err := group.Recover(dir.replica(shard).storage(), member, own); err != nil {
+			return nil, err
+		}
+		if err := record.Save(disk, dir.replica(shard).member(), own); err != nil {
 			return nil, err
 		}
 	}
@@ -71,11 +89,19 @@ func Recover(disk vfs.FS, root string, confirmed bool) (shards []RecoveredShard,
 	return shards, dir.replica(metaGroup).create(meta, []group.Member{meta}, nil)
 }
 
-func soundMember(dir directory, id group.ID) (group.Member, error) {
-	if _, err := dir.fs.Stat(dir.damaged(replicaName(id))); err == nil {
-		return group.Member{}, errors.New("it was being rebuilt")
+func soundMember(dir directory, p placement, self peer.NodeID) (group.Member, error) {
+	member, err := record.Load[group.Member](dir.fs, dir.replica(p.ID).member())
+	if err != nil {
+		return member, err
 	}
-	return record.Load[group.Member](dir.fs, dir.replica(id).member())
+	if _, err := dir.fs.Stat(dir.replica(p.ID).unfinished()); err == nil {
+		return member, errors.New("it was still being built")
+	}
+	if p.Split != nil && member.Node != self {
+		// Under another name, it would give up the upper slots and make no child of them.
+		return member, fmt.Errorf("it was splitting: copy %s too, or recover the node that it came from", replicaName(p.Split.Child))
+	}
+	return member, nil
 }
 
 func lastWritten(disk vfs.FS, path string) (last time.Time) {

@@ -3,9 +3,7 @@ package cluster
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
-	"time"
 
 	"braid/cluster/group"
 	"braid/cluster/record"
@@ -22,23 +20,42 @@ func isDamage(err error) bool {
 	return record.Lost(err) || errors.Is(err, engine.ErrDamaged) || errors.Is(err, group.ErrDamaged)
 }
 
-// keepReplica runs a replica, and makes it anew whenever its files are missing or damaged.
+// errMovedAway stops a replica that the layout no longer places on this node.
+var errMovedAway = errors.New("the replica has moved away")
+
+// keepReplica runs a group's replica while it is placed here, makes it anew whenever
+// its files are missing or damaged, and deletes them once it has moved away.
 func (n *Node) keepReplica(id group.ID) {
 	for n.ctx.Err() == nil {
-		err := n.runReplica(id)
-		if n.ctx.Err() == nil && isDamage(err) {
+		var err error
+		if n.awaitBirth(n.ctx, id); !n.layout().placementOf(id).includes(n.id) {
+			err = n.discardReplica(id)
+			sleep(n.ctx, pollTime)
+		} else if err = n.runReplica(id); n.ctx.Err() == nil && isDamage(err) {
 			err = n.startOver(id, err)
 		}
-		if err != nil {
+		if err != nil && !errors.Is(err, errMovedAway) {
 			n.fail(err)
 		}
 	}
 }
 
+// discardReplica spares the files of a node that another has replaced, which is about to stop.
+func (n *Node) discardReplica(id group.ID) error {
+	l, dir := n.layout(), n.dir.replica(id)
+	if l.placementOf(id).includes(n.id) || l.nameOf(n.id) == "" && !slices.Contains(l.Removed, n.id) {
+		return nil
+	}
+	if !dir.isAbsent() {
+		n.log.Info("deleting a replica that has moved away", "group", replicaName(id))
+	}
+	return errors.Join(dir.fs.RemoveAll(dir.child().root), n.dir.discard(replicaName(id)))
+}
+
 // startOver replaces a replica with a blank one, once another node leads the group and so can fill it.
 func (n *Node) startOver(id group.ID, cause error) error {
 	dir := n.dir.replica(id)
-	if _, err := dir.fs.Stat(dir.root); errors.Is(err, fs.ErrNotExist) {
+	if dir.isAbsent() {
 		n.log.Info("a replica will be built from the others", "group", replicaName(id))
 	} else {
 		n.log.Error("a replica is damaged, and will be rebuilt from the others", "group", replicaName(id), "error", cause)
@@ -46,8 +63,16 @@ func (n *Node) startOver(id group.ID, cause error) error {
 	n.mu.Lock()
 	n.damaged[id] = true
 	n.mu.Unlock()
+	defer func() {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		delete(n.damaged, id)
+	}()
 	for {
 		p := n.layout().placementOf(id)
+		if !p.includes(n.id) {
+			return errMovedAway
+		}
 		led, hopeless := prospects(p, n.pollAll(n.ctx))
 		if hopeless {
 			// Stay for a moment, so that another damaged replica can draw the same conclusion.
@@ -61,16 +86,12 @@ func (n *Node) startOver(id group.ID, cause error) error {
 			return nil
 		}
 	}
+	n.bearing.Lock()
+	defer n.bearing.Unlock()
 	if err := n.dir.setAside(replicaName(id)); err != nil {
 		return err
 	}
-	if err := dir.create(group.Member{Node: n.id, Incarnation: newIncarnation()}, nil, n.memory); err != nil {
-		return err
-	}
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	delete(n.damaged, id)
-	return nil
+	return dir.create(group.Member{Node: n.id, Incarnation: newIncarnation()}, nil, n.memory)
 }
 
 // prospects says whether a group has a leader, and whether so many of its
@@ -94,19 +115,23 @@ func prospects(p placement, reports map[peer.NodeID]*report) (led, hopeless bool
 	return view.State.Leading, lost > 0 && 2*lost >= voters
 }
 
-// discardSetAside frees the space of the files that r replaced, once it is whole.
-func (n *Node) discardSetAside(r *replica) {
-	path := n.dir.damaged(replicaName(r.id))
-	if _, err := n.dir.fs.Stat(path); err != nil {
+// finishBuilding waits until a replica that began blank is whole, and frees the space of any files that it replaced.
+func (n *Node) finishBuilding(r *replica) {
+	mark, path := n.dir.replica(r.id).unfinished(), n.dir.damaged(replicaName(r.id))
+	_, markErr := n.dir.fs.Stat(mark)
+	_, pathErr := n.dir.fs.Stat(path)
+	if markErr != nil && pathErr != nil {
 		return
 	}
 	for !r.isWhole() {
-		if !sleep(r.ctx, time.Second) {
+		if !sleep(r.ctx, tickTime) {
 			return
 		}
 	}
-	n.log.Info("a replica has been rebuilt", "group", replicaName(r.id))
-	if err := n.dir.fs.RemoveAll(path); err != nil {
+	if pathErr == nil {
+		n.log.Info("a replica has been rebuilt", "group", replicaName(r.id))
+	}
+	if err := errors.Join(n.dir.fs.RemoveAll(mark), n.dir.fs.RemoveAll(path)); err != nil {
 		n.log.Warn("cannot delete damaged files", "error", err)
 	}
 }

@@ -63,6 +63,11 @@ func (d replicaDirectory) create(self group.Member, founders []group.Member, mem
 	if err := errors.Join(draft.createState(memory), group.Create(draft.storage(), self, founders)); err != nil {
 		return err
 	}
+	if founders == nil {
+		if err := record.Save(d.fs, draft.unfinished(), true); err != nil {
+			return err
+		}
+	}
 	if err := record.Save(d.fs, draft.member(), self); err != nil {
 		return err
 	}
@@ -94,7 +99,7 @@ func (n *Node) runReplica(id group.ID) (err error) {
 	log := n.log.With("group", replicaName(id))
 	config := group.Config{
 		ID: id, Self: r.self, Storage: dir.storage(), Logger: log, Clock: n.config.Clock,
-		OnChange: func() { poke(n.changed) }, OnFailure: r.fail,
+		OnChange: func() { poke(n.changed) }, OnFailure: r.fail, HoldsLog: func() bool { return n.isAheadOfLayout(r) },
 	}
 	if id == metaGroup {
 		if config.Machine, err = openMetaMachine(directory{dir.fs, dir.state()}, n.learnLayout); err != nil {
@@ -106,12 +111,17 @@ func (n *Node) runReplica(id group.ID) (err error) {
 			return err
 		}
 		r.shard = newShard(n.layout().placementOf(id).Slots, n.clock, store)
-		config.Machine = fsm.New(store, &applier{shard: r.shard})
+		config.Machine = fsm.New(store, &applier{node: n, replica: r, shard: r.shard})
 		defer func() {
 			if err := r.shard.close(); err != nil {
 				log.Warn("the state was not saved, so the next start replays the log", "error", err)
 			}
 		}()
+		n.bearing.Lock()
+		err = n.deliverChild(id, store)
+		if n.bearing.Unlock(); err != nil {
+			return err
+		}
 	}
 	if r.group, err = n.host.Start(config); err != nil {
 		return err
@@ -128,7 +138,7 @@ func (n *Node) serveReplica(r *replica) {
 			workers.Go(func() { work(r.ctx) })
 		}
 	}
-	workers.Go(func() { n.discardSetAside(r) })
+	workers.Go(func() { n.finishBuilding(r) })
 	workers.Go(func() { n.checkInBackground(r) })
 	n.mu.Lock()
 	n.replicas[r.id] = r
@@ -141,7 +151,7 @@ func (n *Node) serveReplica(r *replica) {
 	delete(n.replicas, r.id)
 	n.mu.Unlock()
 	poke(n.changed)
-	if cause := context.Cause(r.ctx); !isDamage(cause) {
+	if cause := context.Cause(r.ctx); !isDamage(cause) && !errors.Is(cause, errMovedAway) {
 		n.fail(cause) // now, as stopping may wait for a disk that has hung
 	}
 	r.group.Stop()

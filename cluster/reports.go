@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"braid/cluster/group"
+	"braid/fsm"
 	"braid/transport/peer"
 )
 
@@ -25,11 +26,13 @@ type reportQuery struct {
 
 // report is what a node says of itself.
 type report struct {
-	Layout   *layout `json:",omitempty"` // if it is newer than the asker's
-	Draining bool    `json:",omitempty"`
-	DiskFull bool    `json:",omitempty"`
-	Replicas map[group.ID]replicaReport
-	Damaged  []group.ID `json:",omitempty"` // replicas that wait to be rebuilt
+	Revision    uint64     // of its layout
+	EntryFormat fsm.Format // the newest that it reads
+	Layout      *layout    `json:",omitempty"` // if it is newer than the asker's
+	Draining    bool       `json:",omitempty"`
+	DiskFull    bool       `json:",omitempty"`
+	Replicas    map[group.ID]replicaReport
+	Damaged     []group.ID `json:",omitempty"` // replicas that wait to be rebuilt
 
 	DiskFreeBytes int64 `json:",omitempty"`
 
@@ -54,9 +57,10 @@ type replicaDetail struct {
 func (n *Node) report(q reportQuery) *report {
 	r := &report{
 		Draining: n.draining.Load(), DiskFull: n.disk.full.Load(), DiskFreeBytes: n.disk.freeBytes.Load(),
-		Replicas: map[group.ID]replicaReport{},
+		Replicas: map[group.ID]replicaReport{}, EntryFormat: fsm.NewestFormat,
 	}
-	if l := n.layout(); l.Revision > q.Revision {
+	l := n.agreedLayout()
+	if r.Revision = l.Revision; l.Revision > q.Revision {
 		r.Layout = l
 	}
 	for _, local := range n.localReplicas() {
@@ -136,6 +140,9 @@ func (n *Node) poll(ctx context.Context, node peer.NodeID, detail bool) *report 
 	}
 	if answer.Report != nil {
 		n.learnLayout(answer.Report.Layout)
+		if l := n.agreedLayout(); node != n.id && l.nameOf(n.id) != "" {
+			n.acknowledged.Store(true)
+		}
 	}
 	return answer.Report
 }
@@ -164,7 +171,12 @@ func (n *Node) pollWhileMember(node peer.NodeID) {
 	defer func() { n.reports.set(node, time.Now(), nil, peer.ErrGone) }()
 	for n.layout().nameOf(node) != "" {
 		n.poll(n.ctx, node, false)
-		if !sleep(n.ctx, pollTime) {
+		pause := pollTime
+		if _, planned := n.agreedLayout().splitting(); planned {
+			pause = splitPollTime
+			poke(n.changed)
+		}
+		if !sleep(n.ctx, pause) {
 			return
 		}
 	}

@@ -3,10 +3,12 @@ package cluster
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"braid/engine"
 	"braid/engine/reply"
 	"braid/fsm"
+	"braid/slots"
 )
 
 // Why a request stopped short. With all but ErrOutcomeUnknown, and with a
@@ -18,6 +20,8 @@ var (
 	ErrUnavailable = errors.New("the shard has no leader")
 	// ErrDiskFull refuses a command that adds data, and those behind it.
 	ErrDiskFull = errors.New("the disk is nearly full: commands that add data are refused until there is room")
+	// ErrResharded asks the caller to route the commands again, by the node's present Topology.
+	ErrResharded = errors.New("the shard has split")
 	// ErrRepliesFull asks the caller to send the replies so far, Advance, and call Do again.
 	ErrRepliesFull = errors.New("the replies fill their buffer")
 	// ErrNothing ends a Block that timed out or was cancelled with nothing to return.
@@ -53,6 +57,7 @@ type Request struct {
 	lastWrite int    // one past the last command that always needs the log
 	mayWrite  bool   // some command could change something
 	token     uint64 // of the node that forwarded the request
+	slotCount int    // of the shard, as its sender knew it, or 0 for any
 
 	// While a shard serves the request:
 	term     uint64
@@ -66,7 +71,23 @@ type Request struct {
 func (r *Request) Reset(proto reply.Proto) {
 	r.Replies.Reset(proto)
 	r.commands.Reset()
-	r.lastWrite, r.mayWrite, r.admitted, r.waiter = 0, false, fsm.Commands{}, nil
+	r.lastWrite, r.mayWrite, r.slotCount, r.admitted, r.waiter = 0, false, 0, fsm.Commands{}, nil
+}
+
+// Expect has r fail with ErrResharded unless its shard still has the range that it was routed by.
+func (r *Request) Expect(owned slots.Range) { r.slotCount = owned.Len() }
+
+// expects needs only the length, since a shard keeps its first slot.
+func (r *Request) expects(owned slots.Range) bool {
+	return r.slotCount == 0 || r.slotCount == owned.Len()
+}
+
+// Commands returns a copy of the arguments of each command.
+func (r *Request) Commands() (list [][][]byte) {
+	for args := range r.decoder.All(slices.Clone(r.commands.Bytes())) {
+		list = append(list, slices.Clone(args))
+	}
+	return list
 }
 
 // Add copies a command into r. args have passed engine.Resolve, or are one of

@@ -39,6 +39,7 @@ func (n *Node) Do(ctx context.Context, id ShardID, r *Request, reach Reach) erro
 // Block carries out r's one command, which may wait for entries until timeout
 // (0: for ever) or the end of ctx, and then gives ErrNothing. A delivery that is
 // under way by then is still returned. parked is called once if the wait begins.
+// After ErrNothing or ErrResharded, r holds the command with which to go on waiting.
 func (n *Node) Block(ctx context.Context, id ShardID, r *Request, reach Reach, timeout time.Duration, parked func()) error {
 	c := &call{shard: id, request: r, reach: reach}
 	if timeout > 0 {
@@ -50,7 +51,11 @@ func (n *Node) Block(ctx context.Context, id ShardID, r *Request, reach Reach, t
 		}
 		c.pinned, c.giveUp = pinned, time.Time{}
 	}
-	return n.dispatch(ctx, c)
+	err := n.dispatch(ctx, c)
+	if errors.Is(err, ErrNothing) {
+		c.pin()
+	}
+	return err
 }
 
 // call is a request on its way to a leader.
@@ -74,8 +79,13 @@ func (n *Node) dispatch(ctx context.Context, c *call) error {
 			return err
 		}
 		info := topology.byID[c.shard]
-		if info == nil {
+		switch {
+		case info == nil && c.reach == leaderOnly:
+			return errNotLeader
+		case info == nil:
 			return ErrUnavailable
+		case !c.request.expects(info.Slots) && c.reach != leaderOnly:
+			return ErrResharded
 		}
 		switch route := info.route; {
 		case route.leader == n.id && route.local != nil:
@@ -120,17 +130,25 @@ func (c *call) serve(ctx context.Context, s *shard) error {
 	return s.block(ctx, c.request, c.term, c.deadline, c.parked)
 }
 
+// pin puts the command that was parked, if one was, in place of the client's.
+func (c *call) pin() {
+	if c.pinned == nil {
+		return
+	}
+	if command, err := engine.ResolveLogged(c.pinned); err == nil {
+		r, slotCount := c.request, c.request.slotCount
+		r.Reset(r.Replies.Proto())
+		r.Add(command, c.pinned)
+		r.slotCount = slotCount
+	}
+}
+
 // hold waits until it is worth trying c again.
 func (n *Node) hold(ctx context.Context, c *call, route *route) error {
 	if c.giveUp.IsZero() {
 		c.giveUp = time.Now().Add(holdTime)
 	}
-	if c.pinned != nil {
-		if command, err := engine.ResolveLogged(c.pinned); err == nil {
-			c.request.Reset(c.request.Replies.Proto())
-			c.request.Add(command, c.pinned)
-		}
-	}
+	c.pin()
 	pause := retryTime
 	if route.leader == "" {
 		pause = time.Until(c.giveUp)

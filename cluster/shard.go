@@ -24,7 +24,7 @@ const maxReplyBytes = 1 << 20
 
 // shard serves requests from a local replica, while that replica leads.
 type shard struct {
-	slots  slots.Range
+	slots  slots.Range // when the replica started; the store knows better
 	clock  *clock
 	store  *engine.Engine
 	group  *group.Group
@@ -45,6 +45,12 @@ type shard struct {
 	// full refuses what adds data, while some replica's disk is nearly full.
 	full atomic.Bool
 
+	// format is the fsm.Format of new entries.
+	format atomic.Uint32
+
+	// proposing keeps writes and the opening of a term apart from a split.
+	proposing sync.Mutex
+
 	tenure  sync.Mutex
 	elected chan struct{}
 	stopped bool
@@ -52,6 +58,7 @@ type shard struct {
 
 func newShard(owned slots.Range, clock *clock, store *engine.Engine) *shard {
 	s := &shard{slots: owned, clock: clock, store: store, elected: make(chan struct{}, 1)}
+	s.format.Store(uint32(fsm.OldestFormat))
 	s.writes.wake = make(chan struct{}, 1)
 	s.waiters.wake = func() { poke(s.writes.wake) }
 	return s
@@ -80,6 +87,10 @@ func (s *shard) serve(ctx context.Context, r *Request, term uint64) error {
 // Leadership is confirmed afterwards, which shows that the state was current.
 func (s *shard) read(ctx context.Context, r *Request) (needsLog bool, err error) {
 	viewErr := s.store.View(s.clock.nowMs(), func(step *engine.Step) {
+		if owned, _ := s.store.Ownership(); !r.expects(owned) {
+			err = errNotLeader
+			return
+		}
 		for args := range r.decoder.All(r.commands.Bytes()) {
 			if r.Replies.Size() >= maxReplyBytes {
 				err = ErrRepliesFull
@@ -117,7 +128,7 @@ func (s *shard) write(r *Request) error {
 			return ErrDiskFull
 		}
 	}
-	if !s.writes.enqueue(r) {
+	if !s.enqueue(r) {
 		return errNotLeader
 	}
 	err := <-r.done

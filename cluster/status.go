@@ -10,7 +10,7 @@ type Status struct {
 	Cluster peer.ClusterID `json:"cluster"`
 	// Healthy means that every shard has a leader, and all its replicas are voters and caught up.
 	Healthy bool `json:"healthy"`
-	// Balanced means that no shard is waiting to move its leadership.
+	// Balanced means that no split, move of a replica or handover is under way or called for.
 	Balanced bool          `json:"balanced"`
 	Problems []string      `json:"problems"`
 	Nodes    []NodeStatus  `json:"nodes"`
@@ -23,6 +23,7 @@ type NodeStatus struct {
 	Name          string      `json:"name"`
 	Addr          string      `json:"addr"` // of the cluster port
 	Reachable     bool        `json:"reachable"`
+	Leaving       bool        `json:"leaving"` // it is being removed
 	DiskUsedBytes int64       `json:"disk_used_bytes"`
 	DiskFreeBytes int64       `json:"disk_free_bytes"`
 	DiskFull      bool        `json:"disk_full"`

@@ -32,18 +32,24 @@ func (s *shard) follow(ctx context.Context) {
 			return
 		case <-s.elected:
 		}
-		state := s.group.State()
-		if !state.Leading || s.term.Load() == state.Term {
-			continue
-		}
-		opening := fsm.Entry{
-			Header: fsm.Header{Term: state.Term, NowMs: s.clock.nowMs()},
-			Runs:   []fsm.Run{{Commands: fsm.AppendCommand(nil, engine.Own(s.slots))}},
-		}
-		if s.group.Propose(opening.Encode()) == nil {
-			s.checkClock()
-			s.takeOffice(state)
-		}
+		s.openTerm()
+	}
+}
+
+func (s *shard) openTerm() {
+	s.proposing.Lock()
+	defer s.proposing.Unlock()
+	state := s.group.State()
+	if !state.Leading || s.term.Load() == state.Term {
+		return
+	}
+	opening := fsm.Entry{
+		Header: s.header(state.Term, 0),
+		Runs:   []fsm.Run{{Commands: fsm.AppendCommand(nil, engine.Own(s.slots))}},
+	}
+	if s.group.Propose(opening.Encode()) == nil {
+		s.checkClock()
+		s.takeOffice(state)
 	}
 }
 

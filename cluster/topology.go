@@ -45,6 +45,9 @@ type ShardInfo struct {
 	route *route
 }
 
+// Shard returns the shard with an ID that t has.
+func (t *Topology) Shard(id ShardID) *ShardInfo { return t.byID[id] }
+
 // ShardOf returns the shard that owns slot.
 func (t *Topology) ShardOf(slot slots.Slot) *ShardInfo {
 	return &t.Shards[sort.Search(len(t.Shards), func(i int) bool { return t.Shards[i].Slots.Last >= slot })]
@@ -77,7 +80,8 @@ func (n *Node) leaderOf(id group.ID) (leader peer.NodeID, term uint64) {
 		if leader == n.id && !state.Leading {
 			leader = ""
 		}
-		if since := r.lastLed.Load(); since != nil {
+		// A replica is not told that it has been removed: it only stops hearing from the leader.
+		if since := r.lastLed.Load(); since != nil && n.layout().placementOf(id).Departing != n.id {
 			leaderless = *since
 		}
 	}
@@ -107,7 +111,10 @@ func (n *Node) refreshTopology() {
 			t.Nodes = append(t.Nodes, nodes[node.ID])
 		}
 	}
-	t.Self = nodes[n.id]
+	var isMember bool
+	if t.Self, isMember = nodes[n.id]; !isMember {
+		t.Self = NodeInfo{n.id, n.config.Name, n.config.ClientHost, n.config.ClientPort}
+	}
 	var ended []*route
 	for i, p := range l.shards() {
 		s := &t.Shards[i]
@@ -121,8 +128,11 @@ func (n *Node) refreshTopology() {
 		}
 		s.route.term, t.byID[p.ID] = s.Term, s
 		if before := old.byID[p.ID]; before != nil {
-			if was := before.route; was.leader == s.route.leader && was.term == s.Term && was.local == s.route.local {
-				s.route = was
+			if was := before.route; was.leader == s.route.leader && was.term == s.Term {
+				// What has been forwarded goes on waiting when the local replica comes or goes.
+				if s.route.ctx, s.route.end = was.ctx, was.end; was.local == s.route.local {
+					s.route = was
+				}
 				continue
 			}
 			ended = append(ended, before.route)

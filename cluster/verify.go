@@ -73,7 +73,8 @@ func (n *Node) compareReplicas(ctx context.Context, id ShardID) (*ShardDigests, 
 	if r == nil || r.shard == nil || r.shard.term.Load() == 0 {
 		return nil, errNotLeader
 	}
-	entry := fsm.Entry{Header: fsm.Header{Term: r.shard.term.Load(), Serial: rand.Uint64(), NowMs: n.clock.nowMs(), Digest: true}}
+	entry := fsm.Entry{Header: r.shard.header(r.shard.term.Load(), rand.Uint64())}
+	entry.Digest = true
 	if err := r.group.Propose(entry.Encode()); err != nil {
 		return nil, err
 	}

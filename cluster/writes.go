@@ -39,9 +39,12 @@ type writeQueue struct {
 	proposed []*batch
 }
 
-func (q *writeQueue) enqueue(r *Request) bool {
+// enqueue checks the range under the queue's lock, since a split empties the queue first.
+func (s *shard) enqueue(r *Request) bool {
+	q := &s.writes
 	q.mu.Lock()
-	accepted := q.term == r.term
+	owned, _ := s.store.Ownership()
+	accepted := q.term == r.term && r.expects(owned)
 	if accepted {
 		if len(q.queued) == 0 {
 			q.moved = time.Now()
@@ -132,20 +135,29 @@ func (s *shard) expireWrites() {
 func (s *shard) propose(ctx context.Context) {
 	var entry fsm.Entry
 	for {
-		b, data := s.nextBatch(&entry)
-		if b == nil {
-			select {
-			case <-s.writes.wake:
-				continue
-			case <-ctx.Done():
-				return
-			}
+		if s.proposeBatch(&entry) {
+			continue
 		}
-		// Any other failure leaves the batch to be applied, superseded or given up.
-		if err := s.group.Propose(data); errors.Is(err, group.ErrNotLeader) || errors.Is(err, group.ErrStopped) {
-			s.fail(errNotLeader, func(other *batch) bool { return other == b })
+		select {
+		case <-s.writes.wake:
+		case <-ctx.Done():
+			return
 		}
 	}
+}
+
+func (s *shard) proposeBatch(entry *fsm.Entry) (found bool) {
+	s.proposing.Lock()
+	defer s.proposing.Unlock()
+	b, data := s.nextBatch(entry)
+	if b == nil {
+		return false
+	}
+	// Any other failure leaves the batch to be applied, superseded or given up.
+	if err := s.group.Propose(data); errors.Is(err, group.ErrNotLeader) || errors.Is(err, group.ErrStopped) {
+		s.fail(errNotLeader, func(other *batch) bool { return other == b })
+	}
+	return true
 }
 
 func (s *shard) nextBatch(entry *fsm.Entry) (*batch, []byte) {
@@ -156,7 +168,7 @@ func (s *shard) nextBatch(entry *fsm.Entry) (*batch, []byte) {
 	if q.term == 0 {
 		return nil, nil
 	}
-	nowMs := s.clock.nowMs()
+	header := s.header(q.term, q.serial+1)
 	if s.clock.justJumped() || s.skewed.Load() {
 		q.refuseQueued(errNotLeader)
 		return nil, nil
@@ -178,7 +190,7 @@ func (s *shard) nextBatch(entry *fsm.Entry) (*batch, []byte) {
 	q.serial++
 	q.moved = time.Now()
 	b := &batch{
-		header:   fsm.Header{Term: q.term, Serial: q.serial, NowMs: nowMs},
+		header:   header,
 		waiters:  waiters,
 		requests: slices.Clone(requests),
 		giveUp:   q.moved.Add(stallTime),

@@ -39,5 +39,6 @@
 //     log alone, because the digest hashes them as they are stored.
 //   - In a loop over many keys, c.betweenKeys lets the cache evict.
 //   - For a long reply, c.deferPieces has it written from a snapshot, off the lock.
+//   - Whatever a key holds must be in its dump (export.go, load.go), or backups lose it.
 //   - For background work, ask c.wakeBy for a call of the type's wake hook.
 package engine

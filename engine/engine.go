@@ -36,7 +36,7 @@ type Options struct {
 // Engine is the state of one shard replica.
 type Engine struct {
 	storeOptions store.Options
-	cacheBytes   int
+	memory       *Memory
 
 	mu       sync.Mutex
 	keyspace *keyspace
@@ -65,9 +65,9 @@ type Stats struct {
 
 // Open opens the engine in o.Dir, at the last state that was made durable.
 func Open(o Options) (*Engine, error) {
-	e := &Engine{cacheBytes: o.Memory.cacheBytes, storeOptions: store.Options{
+	e := &Engine{memory: o.Memory, storeOptions: store.Options{
 		Dir: o.Dir, FS: o.FS, Create: o.Create, Format: formatVersion, OnFailure: o.OnFailure,
-		Cache: o.Memory.blocks, MemtableBytes: o.Memory.memtableBytes, FilterBytes: o.Memory.filterBytes,
+		Cache: o.Memory.blocks, MemtableBytes: o.Memory.memtableBytes(), FilterBytes: o.Memory.filterBytes(),
 		Logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
 	}}
 	if err := e.load(); err != nil {
@@ -82,7 +82,7 @@ func (e *Engine) load() error {
 	if err != nil {
 		return err
 	}
-	k, err := loadKeyspace(s, e.cacheBytes)
+	k, err := loadKeyspace(s, e.memory.cacheBytes())
 	if err != nil {
 		return errors.Join(s.Damaged(err), s.Close())
 	}
@@ -117,6 +117,7 @@ func (e *Engine) locked(work func(*keyspace)) (err error) {
 		}
 	}()
 	defer catch(&err)
+	e.keyspace.budgetBytes = e.memory.cacheBytes()
 	work(e.keyspace)
 	return nil
 }

@@ -149,7 +149,7 @@ func flushKeys(c *call) error {
 		return errSyntax
 	}
 	c.removeAll()
-	c.signalledAll = true
+	c.signalledAll, c.restore = true, restoreState{}
 	c.w.OK()
 	return nil
 }

@@ -15,7 +15,7 @@ type keyspace struct {
 	store     *store.Store
 	objects   map[string]*object // those in the cache
 	newcomers []*object          // made since the last evictNewcomers
-	counts    pagedTable         // for each slot: keys, and keys with a deadline
+	counts    pagedTable         // a row for each slot
 	stamps    pagedTable         // see noteCreation
 
 	appliedIndex uint64
@@ -31,6 +31,7 @@ type header struct {
 	stamp    uint64 // counts changes; the source of object IDs, versions and timer serials
 	timers   timers
 	settings settings
+	restore  restoreState
 }
 
 func (h *header) encode(dst []byte) []byte {
@@ -38,7 +39,7 @@ func (h *header) encode(dst []byte) []byte {
 	for _, s := range settingTable {
 		dst = appendUints(dst, uint64(*s.field(&h.settings)))
 	}
-	return dst
+	return h.restore.encode(dst)
 }
 
 func (h *header) decode(d *decoder) {
@@ -48,6 +49,7 @@ func (h *header) decode(d *decoder) {
 	for _, s := range settingTable {
 		*s.field(&h.settings) = d.int()
 	}
+	h.restore.decode(d)
 }
 
 func loadKeyspace(s *store.Store, cacheBytes int) (k *keyspace, err error) {
@@ -57,7 +59,7 @@ func loadKeyspace(s *store.Store, cacheBytes int) (k *keyspace, err error) {
 		header:  header{settings: defaultSettings},
 		store:   s,
 		objects: map[string]*object{},
-		counts:  loadPagedTable(s, spaceCounts, 2*slots.Count),
+		counts:  loadPagedTable(s, spaceCounts, countWords*slots.Count),
 		stamps:  loadPagedTable(s, spaceStamps, stampWords*stampBuckets),
 	}
 	_, err = s.Get([]byte{spaceHeader}, func(record []byte) {
@@ -134,22 +136,36 @@ func (k *keyspace) nextStamp() uint64 {
 
 func (k *keyspace) owns(slot slots.Slot) bool { return k.epoch != 0 && k.owned.Contains(slot) }
 
-func (k *keyspace) keysIn(slot slots.Slot) uint64 { return k.counts.words[2*int(slot)] }
+// The words of a slot's row of counts.
+const (
+	countOfKeys = iota
+	countOfDeadlines
+	countOfTimers
+	countWords
+)
+
+func (k *keyspace) keysIn(slot slots.Slot) uint64 {
+	return k.counts.words[countWords*int(slot)+countOfKeys]
+}
+
+func (k *keyspace) changeCounts(slot slots.Slot) []uint64 {
+	return k.counts.change(countWords*int(slot), countWords)
+}
 
 // count adds o to its slot's counts, or takes it out.
 func (k *keyspace) count(o *object, delta int64) {
-	counts := k.counts.change(2*int(o.slot), 2)
-	counts[0] += uint64(delta)
+	counts := k.changeCounts(o.slot)
+	counts[countOfKeys] += uint64(delta)
 	if o.deadlineMs != 0 {
-		counts[1] += uint64(delta)
+		counts[countOfDeadlines] += uint64(delta)
 	}
 	k.totalKeys += delta
 }
 
 func (k *keyspace) countKeys() (keys, withDeadline int64) {
 	for slot := int(k.owned.First); slot <= int(k.owned.Last); slot++ {
-		keys += int64(k.counts.words[2*slot])
-		withDeadline += int64(k.counts.words[2*slot+1])
+		keys += int64(k.counts.words[countWords*slot+countOfKeys])
+		withDeadline += int64(k.counts.words[countWords*slot+countOfDeadlines])
 	}
 	return keys, withDeadline
 }

@@ -144,6 +144,9 @@ func (c *call) dispatch(command *Command, args [][]byte) error {
 	if command.run == nil {
 		return replyError("ERR '" + command.Name + "' cannot run on a shard")
 	}
+	if c.restore.bars(command) {
+		return errRestoring
+	}
 	c.command, c.args = command, args
 	if c.readOnly && command.Flags&(Write|Polls) == Write {
 		return errNeedsLog

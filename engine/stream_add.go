@@ -153,8 +153,12 @@ func xadd(c *call) error {
 
 func (c *call) addEntry(s *streamValue, id stream.ID, fields [][]byte) {
 	c.modified(s.object)
-	s.Add(id, fields, stream.NodeLimits{Entries: int(c.settings.streamNodeMaxEntries), Bytes: int(c.settings.streamNodeMaxBytes)}, c.stamp)
+	s.Add(id, fields, c.settings.nodeLimits(), c.stamp)
 	c.signal(s.object)
+}
+
+func (s *settings) nodeLimits() stream.NodeLimits {
+	return stream.NodeLimits{Entries: int(s.streamNodeMaxEntries), Bytes: int(s.streamNodeMaxBytes)}
 }
 
 func xsetid(c *call) error {

@@ -92,7 +92,12 @@ var transactionCommands = []*Command{
 
 var serverCommands = []*Command{
 	{Name: "braid", Arity: -2, Summary: "Administers the cluster.", Subcommands: []*Command{
+		{Name: "braid|export", Arity: -2, Flags: Admin | NoScript, Syntax: "[key ...]", Summary: "Freezes some keys, or every shard, for this connection to fetch.", Differs: "Not in Redis. It serves `braid backup`."},
+		{Name: "braid|fetch", Arity: 2, Flags: Admin | NoScript, Tips: tipsVaries, Summary: "Replies with the next pieces of the connection's export, or nil at its end.", Differs: "Not in Redis. It serves `braid backup`."},
 		helpRow("braid"),
+		{Name: "braid|load", Arity: 4, Flags: Admin | NoScript, Syntax: "session pieces", Summary: "Creates keys from exported pieces, and lists those that exist already.", Differs: "Not in Redis. It serves `braid restore` and `braid import`."},
+		{Name: "braid|restore", Arity: 4, Flags: Admin | NoScript, Syntax: "STATE|BEGIN|COMMIT|ABORT session", Summary: "Closes an empty cluster to clients while it is loaded, or opens it again.", Differs: "Not in Redis. It serves `braid restore`."},
+		{Name: "braid|remove", Arity: -3, Flags: Admin | NoScript, Tips: tipsVaries, Syntax: "name [name ...]", Summary: "Begins to remove nodes, and reports the progress in JSON.", Differs: "Not in Redis."},
 		{Name: "braid|snapshot", Arity: 2, Flags: Admin | NoScript, Summary: "Snapshots this node's replicas, so that their logs can be cut.", Differs: "Not in Redis."},
 		{Name: "braid|status", Arity: 2, Flags: Admin | ownClient, Tips: tipsVaries, Summary: "Describes nodes, shards and replicas, in JSON.", Differs: "Not in Redis."},
 		{Name: "braid|verify", Arity: 2, Flags: Admin | NoScript, Tips: tipsVaries, Summary: "Compares the digests of every shard's replicas, and reports in JSON.", Differs: "Not in Redis."},

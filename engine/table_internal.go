@@ -15,6 +15,10 @@ var (
 	keyspaceInfoCommand = &Command{Name: "braid.keyspace", Arity: 1, Flags: Internal | ReadOnly | WholeShard, run: keyspaceInfo}
 	watchCommand        = &Command{Name: "braid.watch", Arity: 2, Flags: Internal | ReadOnly, FirstKey: 1, LastKey: 1, KeyStep: 1, run: watchToken}
 
+	exportCommand  = &Command{Name: "braid.export", Arity: -1, Flags: Internal | ReadOnly, FirstKey: 1, LastKey: -1, KeyStep: 1, run: exportKeys}
+	loadCommand    = &Command{Name: "braid.load", Arity: 3, Flags: Internal | Write | Grows, run: loadPiece, findKeys: loadedKey}
+	restoreCommand = &Command{Name: "braid.restore", Arity: 3, Flags: Internal | Write | WholeShard, run: restoreStep}
+
 	// A transaction takes the name that has its members' flags.
 	readingTransaction = &Command{Name: "braid.exec-ro", Arity: -2, Flags: Internal | ReadOnly, run: exec, findKeys: transactionKeys}
 	writingTransaction = &Command{Name: "braid.exec", Arity: -2, Flags: Internal | Write, run: exec, findKeys: transactionKeys}
@@ -22,6 +26,7 @@ var (
 
 	internalCommands = []*Command{
 		ownCommand, tickCommand, setSettingCommand, getSettingsCommand, keyspaceInfoCommand, watchCommand,
+		exportCommand, loadCommand, restoreCommand,
 		readingTransaction, writingTransaction, growingTransaction,
 	}
 )
@@ -30,7 +35,8 @@ func (c *Command) with(args ...[]byte) [][]byte { return append([][]byte{[]byte(
 
 func numberArg(n int) []byte { return strconv.AppendInt(nil, int64(n), 10) }
 
-// Own is the first write in a shard's log. It sets the range, unless the shard has one.
+// Own is the first write of each term. It gives a new shard its range, and has the
+// copy that a split has made give up the slots below it. Otherwise it does nothing.
 func Own(r slots.Range) [][]byte {
 	return ownCommand.with(numberArg(int(r.First)), numberArg(int(r.Last)))
 }
@@ -61,6 +67,7 @@ func own(c *call) error {
 	if c.epoch == 0 {
 		c.owned, c.epoch = slots.Range{First: slots.Slot(first), Last: slots.Slot(last)}, 1
 	}
+	c.keepFrom(slots.Slot(first))
 	c.w.OK()
 	return nil
 }

@@ -101,6 +101,7 @@ func (c *call) wakeBy(o *object, dueMs int64) {
 		t.openDueMs = dueMs
 	}
 	t.open = appendTimers(t.open, timer{dueMs, o.timerSerial, o.key()})
+	c.changeCounts(o.slot)[countOfTimers]++
 	t.live++
 	t.total++
 	if len(t.open) >= timerBatchBytes {
@@ -117,6 +118,7 @@ func (c *call) wakeAtDeadline(o *object) {
 func (k *keyspace) dropTimer(o *object) {
 	if o.wakeAtMs != 0 {
 		o.wakeAtMs, o.timerSerial = 0, 0
+		k.changeCounts(o.slot)[countOfTimers]--
 		k.timers.live--
 	}
 }

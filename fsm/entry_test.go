@@ -15,7 +15,7 @@ func encode(commands ...string) (encoded []byte) {
 
 // The bytes are pinned, since stored logs must stay readable.
 func TestEntryFormat(t *testing.T) {
-	entry := Entry{Header{Term: 2, Serial: 3, NowMs: 4, Digest: true}, []Run{{Standing: true, Lane: []byte(":g"), Token: 5, Commands: encode("GET k")}}}
+	entry := Entry{Header: Header{Term: 2, Serial: 3, NowMs: 4, Digest: true}, Runs: []Run{{Standing: true, Lane: []byte(":g"), Token: 5, Commands: encode("GET k")}}}
 	const seven = "\x00\x00\x00\x00\x00\x00\x00"
 	want := "\x01\x01" + "\x02" + seven + "\x03" + seven + "\x04" + seven + "\x01" + "\x05" + seven +
 		"\x07\x00\x00\x00" + "\x02\x00\x00\x00" + "\x02\x03GET\x01k" + ":g"
@@ -34,6 +34,7 @@ func TestANewerEntryIsNamed(t *testing.T) {
 
 func FuzzEntry(f *testing.F) {
 	f.Add((&Entry{Runs: []Run{{Commands: encode("SET k v", "GET k")}, {Standing: true, Commands: encode("XREAD")}}}).Encode())
+	f.Add((&Entry{Split: &Split{Child: 4, At: 100, Founders: []Founder{{"a", 1}}}}).Encode())
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var entry Entry
 		if entry.Decode(data) != nil {

@@ -10,6 +10,7 @@ import (
 )
 
 // notOwnedReply answers a command for a slot that the shard does not own. It did nothing.
+// It is a last defence: a leader accepts a request only for the range that it was routed by.
 const notOwnedReply = "TRYAGAIN the key's slot is not served by this shard"
 
 // Observer follows the application of entries, and takes the replies of those
@@ -29,6 +30,8 @@ type Observer interface {
 	Applied(err error)
 	// Digest hands over the state at index. compute must be called once.
 	Digest(index uint64, header Header, compute func(context.Context) (uint64, error))
+	// Split has the child made from the present state, and then giveUp called, which applies the entry.
+	Split(index uint64, split Split, giveUp func() error) error
 	// Restoring reports that entries are about to be skipped by installing a snapshot.
 	Restoring()
 }
@@ -66,6 +69,9 @@ func (m *Machine) Apply(index, term uint64, data []byte) error {
 		return m.Engine.Apply(index, m.entry.NowMs, func(*engine.Step) {})
 	}
 	m.observer.Begin(term, m.entry.Header)
+	if m.entry.Split != nil {
+		return m.applySplit(index)
+	}
 	err := m.Engine.Apply(index, m.entry.NowMs, m.applyRuns)
 	m.observer.Applied(err)
 	if err != nil || !m.entry.Digest {

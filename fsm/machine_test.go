@@ -19,6 +19,7 @@ type recorder struct {
 	replies [8]reply.Writer
 	tokens  []uint64
 	digest  uint64
+	splits  int
 }
 
 func (r *recorder) Begin(uint64, Header) {
@@ -32,6 +33,11 @@ func (r *recorder) Blocked(int, *engine.Step)              {}
 func (r *recorder) Signalled(*engine.Step, [][]byte, bool) {}
 func (r *recorder) Applied(error)                          {}
 func (r *recorder) Restoring()                             {}
+
+func (r *recorder) Split(_ uint64, _ Split, giveUp func() error) error {
+	r.splits++
+	return giveUp()
+}
 
 func (r *recorder) Digest(_ uint64, _ Header, compute func(context.Context) (uint64, error)) {
 	r.digest, _ = compute(context.Background())
@@ -125,5 +131,24 @@ func TestAMalformedEntryIsNotHalfApplied(t *testing.T) {
 	p.apply(1, Run{Commands: encode("EXISTS k")})
 	if got := p.leader.text(0); got != ":0\r\n" {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestASplitCountsOnceAndOnlyInItsTerm(t *testing.T) {
+	p := newPair(t, slots.All)
+	m := p.machines[0]
+	for i, step := range []struct {
+		builtInTerm uint64
+		splits      int
+		last        slots.Slot
+	}{{2, 0, slots.All.Last}, {1, 1, 99}, {1, 1, 99}} {
+		entry := Entry{Header: Header{Term: step.builtInTerm}, Split: &Split{Child: 2, At: 100}}
+		index := m.AppliedIndex() + 1
+		if err := m.Apply(index, 1, entry.Encode()); err != nil {
+			t.Fatal(err)
+		}
+		if owned, _ := m.Ownership(); p.leader.splits != step.splits || owned.Last != step.last || m.AppliedIndex() != index {
+			t.Errorf("after entry %d: %d splits, and slots %s", i, p.leader.splits, owned)
+		}
 	}
 }

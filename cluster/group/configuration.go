@@ -18,6 +18,13 @@ type configuration struct {
 	Seats []seat
 }
 
+func votersOf(members []Member) (c configuration) {
+	for _, m := range members {
+		c.Seats = append(c.Seats, seat{Member: m, Voter: true})
+	}
+	return c
+}
+
 func decodeConfiguration(entry *raft.Log) (c configuration, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {

@@ -202,7 +202,7 @@ func TestNoDamageToTheVoteFileGoesUnnoticed(t *testing.T) {
 func TestLockedFilesFailFast(t *testing.T) {
 	t.Parallel()
 	n := newRig(t, 1, onDisk).leader()
-	if err := Recover(n.storage(), n.self); err == nil || !strings.Contains(err.Error(), "in use") || errors.Is(err, ErrDamaged) {
+	if err := Recover(n.storage(), n.self, n.self); err == nil || !strings.Contains(err.Error(), "in use") || errors.Is(err, ErrDamaged) {
 		t.Fatal(err)
 	}
 }

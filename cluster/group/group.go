@@ -255,6 +255,8 @@ func (g *Group) Stats() Stats {
 		LogBytes:      g.log.store.DiskBytes(),
 		Installs:      g.installs.Load(),
 		CaughtUp:      target != 0 && snap.Pending == "" && g.reached() >= target,
+
+		MembersCommitted: g.log.latest().Index <= max(commit, snap.Index),
 	}
 }
 

@@ -171,7 +171,7 @@ func TestRecoverMakesASurvivorTheOnlyVoter(t *testing.T) {
 		for _, n := range r.nodes {
 			n.kill()
 		}
-		must(t, Recover(survivor.storage(), survivor.self))
+		must(t, Recover(survivor.storage(), survivor.self, survivor.self))
 		survivor.start()
 		r.leader().propose(1, 0)
 		if got := len(r.settle().Serials); got != 6 || len(survivor.Members()) != 1 {

@@ -192,7 +192,7 @@ func TestRecoverAfterACheckpointThatRanAheadOfTheLog(t *testing.T) {
 	snap := snapshot{position: position{10, term}, Configuration: follower.log.latest(), Applied: 10, Ceiling: 20}
 	leader.send(leader.ship(term, snap, machineState{Applied: 18}))
 	r.close()
-	must(t, Recover(follower.storage(), follower.self))
+	must(t, Recover(follower.storage(), follower.self, follower.self))
 	follower.start()
 	r.leader().propose(1, 0)
 	if got := len(follower.machine.read().Serials); got != 1 {

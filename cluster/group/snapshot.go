@@ -69,8 +69,11 @@ func (g *Group) compact(takeSnapshot, tight bool) error {
 }
 
 func (g *Group) takeSnapshot() error {
-	g.replayBytes.Store(0)
 	index := g.reached()
+	if g.config.HoldsLog != nil && g.config.HoldsLog() {
+		return nil
+	}
+	g.replayBytes.Store(0)
 	if index <= g.log.snapshot().Index {
 		return nil
 	}

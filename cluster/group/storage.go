@@ -35,7 +35,19 @@ type files struct {
 // Create makes the files of a new replica, in place of any that are there. With
 // no founders it waits to be added to a group. The caller must note that Create
 // has finished before it starts the replica, and never repeat it for that member.
-func Create(s Storage, self Member, founders []Member) (err error) {
+func Create(s Storage, self Member, founders []Member) error {
+	return create(s, self, founders, snapshot{})
+}
+
+// CreateAt is Create for founders whose machines begin as equal copies, at index
+// applied. The log begins after index, so a later member is sent a checkpoint.
+func CreateAt(s Storage, self Member, founders []Member, index, applied uint64) error {
+	c := votersOf(founders)
+	c.Index = index
+	return create(s, self, founders, snapshot{position: position{Index: index, Term: 1}, Configuration: c, Applied: applied})
+}
+
+func create(s Storage, self Member, founders []Member, start snapshot) (err error) {
 	if len(founders) > 0 && !slices.Contains(founders, self) {
 		return fmt.Errorf("%s is not among the founders", self)
 	}
@@ -51,26 +63,35 @@ func Create(s Storage, self Member, founders []Member) (err error) {
 		return err
 	}
 	f.votes = &votes{file: f.bolt}
-	if err := f.votes.save(ballot{Self: self}); err != nil {
+	if err := f.votes.save(ballot{Self: self, Term: start.Term}); err != nil {
 		return err
 	}
-	if err := record.Save(s.FS, s.path(snapshotName), snapshot{}); err != nil {
+	if err := record.Save(s.FS, s.path(snapshotName), start); err != nil {
 		return err
 	}
-	if err := f.openLog(snapshot{}, true, nil); err != nil || len(founders) == 0 {
+	if err := f.openLog(start, true, nil); err != nil || len(founders) == 0 || start.Index != 0 {
 		return err
 	}
 	return f.impose(founders)
 }
 
 // Recover makes a stopped replica the only voter of its group. All of its log
-// will commit, and whatever only the others had is lost.
-func Recover(s Storage, self Member) error {
-	f, err := openFiles(s, self, nil)
+// will commit, and whatever only the others had is lost. The replica that was one
+// member goes on as self, which differs if its files have come from another node.
+func Recover(s Storage, was, self Member) error {
+	f, err := openFiles(s, was, nil)
+	if err != nil && was != self {
+		f, err = openFiles(s, self, nil) // an earlier attempt came this far
+	}
 	if err != nil {
 		return err
 	}
-	return errors.Join(f.impose([]Member{self}), f.close())
+	renamed := *f.votes.ballot.Load()
+	renamed.Self = self
+	if err = f.votes.save(renamed); err == nil {
+		err = f.impose([]Member{self})
+	}
+	return errors.Join(err, f.close())
 }
 
 // impose appends a configuration, in a term of its own.
@@ -85,11 +106,7 @@ func (f *files) impose(voters []Member) error {
 	for ; index <= f.log.snapshot().Ceiling; index++ {
 		entries = append(entries, &raft.Log{Index: index, Term: term, Type: raft.LogNoop})
 	}
-	var c configuration
-	for _, voter := range voters {
-		c.Seats = append(c.Seats, seat{Member: voter, Voter: true})
-	}
-	data := raft.EncodeConfiguration(c.forRaft())
+	data := raft.EncodeConfiguration(votersOf(voters).forRaft())
 	return f.log.append(append(entries, &raft.Log{Index: index, Term: term, Type: raft.LogConfiguration, Data: data}))
 }
 

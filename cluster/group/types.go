@@ -102,6 +102,8 @@ type Config struct {
 	Logger  *slog.Logger
 	// Clock is the wall clock, used only for Replica.ClockOffset. Nil means time.Now.
 	Clock func() time.Time
+	// HoldsLog, if set, prevents snapshots while it is true, so that no replica skips what has been applied.
+	HoldsLog func() bool
 	// OnChange is called when State or Members has changed. It must not block.
 	OnChange func()
 	// OnFailure is called once, after the replica has stopped acknowledging,
@@ -141,6 +143,8 @@ type Stats struct {
 	SnapshotIndex uint64
 	// LogBytes is the disk space that the log takes.
 	LogBytes int64
+	// MembersCommitted means that the latest configuration has committed.
+	MembersCommitted bool
 	// Installs counts the checkpoints received and restored since Start.
 	Installs uint64
 	// CaughtUp means that the replica has applied what its leader had committed

@@ -34,14 +34,18 @@ func (f clientFlags) connect() (*redis.Client, error) {
 }
 
 // askJSON sends a BRAID subcommand that answers in JSON.
-func askJSON[T any](ctx context.Context, f clientFlags, subcommand string) (answer T, err error) {
+func askJSON[T any](ctx context.Context, f clientFlags, subcommand string, args ...string) (answer T, err error) {
 	client, err := f.connect()
 	if err != nil {
 		return answer, err
 	}
 	defer func() { _ = client.Close() }()
 	defer context.AfterFunc(ctx, func() { _ = client.Close() })()
-	text, err := client.Do(ctx, "BRAID", subcommand).Text()
+	command := []any{"BRAID", subcommand}
+	for _, arg := range args {
+		command = append(command, arg)
+	}
+	text, err := client.Do(ctx, command...).Text()
 	switch {
 	case redis.IsAuthError(err):
 		return answer, fmt.Errorf("%s needs the right --password: %w", f.Addr, err)

@@ -22,6 +22,10 @@ type commandLine struct {
 	Serve   serveCommand   `cmd:"" help:"Run one node."`
 	Status  statusCommand  `cmd:"" help:"Show nodes, shards, leaders, lag and disk use. Exits 0 only if all is well."`
 	Verify  verifyCommand  `cmd:"" help:"Compare the content of every shard's replicas. Exits 0 only if they are equal."`
+	Backup  backupCommand  `cmd:"" help:"Write a live cluster's data to one file."`
+	Restore restoreCommand `cmd:"" help:"Load a backup into an empty cluster."`
+	Import  importCommand  `cmd:"" help:"Copy streams, strings and hashes from a running Redis or Valkey."`
+	Remove  removeCommand  `cmd:"" help:"Move the replicas off some nodes, and forget the nodes."`
 	Recover recoverCommand `cmd:"" help:"Make a new cluster from one stopped node, when a majority is lost for good."`
 	Version versionCommand `cmd:"" help:"Print the version."`
 }

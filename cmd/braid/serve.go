@@ -92,7 +92,7 @@ func (c *serveCommand) Run(ctx context.Context) error {
 	}
 	plan.node.Logger.Info("started", "version", version, "name", plan.node.Name, "port", c.Port, "proxy_port", c.ProxyPort)
 	if err := running.wait(ctx); err != nil {
-		return err
+		return restartIfRemoved(err)
 	}
 	running.handOver()
 	return running.stop()

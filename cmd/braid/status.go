@@ -76,6 +76,8 @@ func describeNode(node cluster.NodeStatus) string {
 	switch {
 	case !node.Reachable:
 		return "unreachable\t-\t-"
+	case node.Leaving:
+		state = "being removed"
 	case node.DiskFull:
 		state = "disk nearly full"
 	}

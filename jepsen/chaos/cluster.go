@@ -62,6 +62,10 @@ type Cluster struct {
 	workload   *workload.Workload
 	background sync.WaitGroup
 
+	// Of a cluster that has grown or shrunk:
+	resized bool
+	retired []*Node
+
 	injections []*Injection
 	violations []check.Violation
 	unhealed   bool
@@ -119,17 +123,21 @@ func (c *Cluster) prepare(count int) (err error) {
 		return err
 	}
 	for i, node := range nodes {
-		n := &Node{Node: node, Machine: machines[i], cluster: c}
-		c.Nodes = append(c.Nodes, n)
-		c.DNS.Set(n.DNSName(), n.Machine.Address())
-		if c.options.hooked() {
-			if n.hooks, err = newHooks(n); err != nil {
-				return err
-			}
+		if err := c.enlist(&Node{Node: node, Machine: machines[i], cluster: c, founder: true}); err != nil {
+			return err
 		}
 	}
-	c.publishAddrs()
 	return nil
+}
+
+func (c *Cluster) enlist(n *Node) (err error) {
+	c.Nodes = append(slices.Clip(c.Nodes), n)
+	c.DNS.Set(n.DNSName(), n.Machine.Address())
+	c.publishAddrs()
+	if c.options.hooked() {
+		n.hooks, err = newHooks(n)
+	}
+	return err
 }
 
 func (c *Cluster) publishAddrs() {

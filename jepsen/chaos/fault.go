@@ -21,6 +21,7 @@ type trait uint8
 const (
 	needsNamespaces trait = 1 << iota
 	needsHooks
+	needsBraid
 	needsRunning // it means nothing to a node that is down or frozen
 	destroysData // it takes durable data from the node
 	strikesAll
@@ -36,6 +37,7 @@ var Faults = []Fault{
 	FailedSync, HungSync, SlowDisk, FullDisk,
 	FlippedBit, MisdirectedWrite, TruncatedFile, MissingFile, WipedDisk,
 	NewAddress, NewAddressAll,
+	Grow, Shrink,
 }
 
 // Supports returns why a cluster cannot have a fault, or nil.
@@ -43,6 +45,8 @@ func (o Options) Supports(f Fault) error {
 	switch {
 	case f.has(needsNamespaces) && !o.Namespaces:
 		return fmt.Errorf("the fault %s needs network namespaces, and so root", f.Name)
+	case f.has(needsBraid) && o.Redis:
+		return fmt.Errorf("the fault %s is for Braid only", f.Name)
 	case f.has(needsHooks) && !o.hooked():
 		return fmt.Errorf("the fault %s needs Braid built with its fault hooks", f.Name)
 	}

@@ -32,6 +32,9 @@ func (c *Cluster) Heal() error {
 			}
 		}
 	}
+	if err := c.finishResizing(); err != nil {
+		return err
+	}
 	if err := c.AwaitHealth(); err != nil || c.workload == nil {
 		return err
 	}

@@ -24,6 +24,8 @@ type Node struct {
 	hooks   *hooks // nil for Redis and for the release binary
 	holds   int    // faults that keep it down
 	pauses  int
+	founder bool
+	leaving bool // it is to be removed
 	// damaged is set while its files may hold damage that it has not found.
 	damaged bool
 

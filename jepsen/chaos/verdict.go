@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"errors"
+	"slices"
 	"testing"
 
 	"braid/jepsen/chaos/check"
@@ -39,7 +40,7 @@ func (c *Cluster) Check() (*report.Report, error) {
 			return nil, err
 		}
 	}
-	for _, n := range c.Nodes {
+	for _, n := range slices.Concat(c.Nodes, c.retired) {
 		n.account()
 		r.Nodes = append(r.Nodes, n.Name)
 	}

@@ -37,8 +37,10 @@ const (
 type run struct {
 	cluster.Request
 	shard cluster.ShardID
+	slots slots.Range // of the shard, when the run was routed
 	err   error
-	sent  int // replies that have gone to the output
+	sent  int        // replies that have gone to the output
+	rest  [][][]byte // after a split, the commands that have yet to be routed again
 
 	conn  *conn
 	reach cluster.Reach
@@ -126,10 +128,15 @@ func (c *conn) runFor(shard cluster.ShardID, reach cluster.Reach) *run {
 			return r
 		}
 	}
-	r := runPool.Get().(*run)
+	return c.newRun(shard, reach)
+}
+
+func (c *conn) newRun(shard cluster.ShardID, reach cluster.Reach) *run {
+	b, r := c.batch, runPool.Get().(*run)
 	r.Reset(c.proto)
 	r.conn, r.shard, r.reach = c, shard, reach
-	b.runs = append(b.runs, r)
+	c.expect(r)
+	b.runs, b.topology = append(b.runs, r), c.routedBy
 	return r
 }
 
@@ -305,6 +312,12 @@ func (c *conn) emitRun(r *run, places []place) error {
 			r.Advance()
 			r.sent = 0
 			r.do(c.ctx)
+		case r.resharded():
+			if r.rest == nil {
+				r.rest = r.Commands()
+			}
+			count = len(places)
+			err, r.rest = c.reroute(r.rest[:count]), r.rest[count:]
 		default:
 			c.raiseFence(r.shard, r.err)
 			count, err = 1, c.writeError(refusal(r.err, places[0]))
@@ -325,7 +338,7 @@ func (c *conn) dropRuns() {
 	b := c.batch
 	for _, r := range b.runs {
 		r.Reset(reply.None)
-		r.conn, r.err, r.sent = nil, nil, 0
+		r.conn, r.err, r.sent, r.rest = nil, nil, 0, nil
 		runPool.Put(r)
 	}
 	clear(b.runs)

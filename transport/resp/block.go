@@ -93,6 +93,7 @@ func (c *conn) unblock(cause error) bool {
 func (c *conn) waitingRun(shard cluster.ShardID, command *engine.Command, args [][]byte) *run {
 	r := &run{conn: c, shard: shard, reach: c.reach}
 	r.Reset(c.proto)
+	c.expect(r)
 	r.Add(command, args)
 	return r
 }
@@ -119,19 +120,24 @@ func (c *conn) block(command *engine.Command, args [][]byte, shard cluster.Shard
 	}
 	r, w := c.waitingRun(shard, command, args), c.newWait()
 	defer r.Reset(c.proto)
+	began := time.Now()
 	r.err = c.server.node.Block(w.ctx, shard, &r.Request, c.reach, timeout, w.begin)
-	cutShort := w.end(!errors.Is(r.err, cluster.ErrNothing))
+	cutShort := w.end(r.gotAnswer())
 	switch {
 	case r.err == nil:
 		c.chargeReplies([]*run{r}, c.openBatch().charge)
 		defer c.noteHabit(c.produced(), 1)
 		return r.Replies.Emit(0, 1, c.emit)
-	case errors.Is(r.err, cluster.ErrNothing):
+	case r.resharded() && cutShort == nil:
+		return c.resume(command, r.Commands()[0], began)
+	case !r.gotAnswer():
 		return c.replyNothing(cutShort)
 	}
 	c.raiseFence(shard, r.err)
 	return refusal(r.err, place{slot: slot})
 }
+
+func (r *run) gotAnswer() bool { return !errors.Is(r.err, cluster.ErrNothing) && !r.resharded() }
 
 func (c *conn) replyNothing(cutShort error) error {
 	if cutShort == nil {

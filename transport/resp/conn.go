@@ -50,12 +50,16 @@ type conn struct {
 	batch *batch             // nil between turns
 	keys  [][]byte           // of the current command
 
+	routedBy *cluster.Topology // what the current command goes by
+	waited   time.Duration     // by a blocked command, before a split had it routed again
+
 	profile
 	authenticated bool
 	habit         habit
 	fence         fence
 	transaction   transaction
-	splicing      bool // a queued connection command is running, and must not block
+	export        *export // nil unless one is open
+	splicing      bool    // a queued connection command is running, and must not block
 
 	mu        sync.Mutex
 	published profile
@@ -112,6 +116,7 @@ func (c *conn) close() {
 	if c.batch != nil {
 		c.dropBatch()
 	}
+	c.closeExport()
 	c.account.release(int(c.account.held.Load()))
 	c.server.forget(c)
 }

@@ -28,6 +28,8 @@ const everyShard cluster.ShardID = 0
 type fence struct {
 	causes map[cluster.ShardID]error
 	raised time.Time
+	// shards is how many there were when it was raised. A later one has keys of those.
+	shards int
 	bulk   bool
 }
 
@@ -41,13 +43,24 @@ func (f *fence) cause(shard cluster.ShardID) error {
 	if cause := f.causes[shard]; cause != nil {
 		return cause
 	}
-	return f.causes[everyShard]
+	cause := f.causes[everyShard]
+	if int(shard) > f.shards {
+		for _, other := range f.causes {
+			if cause == nil || errors.Is(other, cluster.ErrOutcomeUnknown) {
+				cause = other
+			}
+		}
+	}
+	return cause
 }
 
 func (c *conn) raiseFence(shard cluster.ShardID, cause error) {
 	f := &c.fence
 	if !f.up() {
 		f.causes = map[cluster.ShardID]error{}
+		if c.routedBy != nil {
+			f.shards = len(c.routedBy.Shards)
+		}
 	}
 	if c.isProxy() {
 		shard = everyShard // this port keeps order across shards

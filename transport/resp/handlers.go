@@ -70,6 +70,11 @@ func init() {
 		"unwatch": atOnce((*conn).unwatch),
 		"watch":   (*conn).watch,
 
+		"braid|export":    inTurn((*conn).openExport),
+		"braid|fetch":     inTurn((*conn).fetch),
+		"braid|load":      inTurn((*conn).load),
+		"braid|restore":   inTurn((*conn).restore),
+		"braid|remove":    inTurn((*conn).remove),
 		"braid|snapshot":  inTurn((*conn).snapshot),
 		"braid|status":    inTurn((*conn).status),
 		"braid|verify":    inTurn((*conn).verify),
@@ -109,7 +114,11 @@ func (c *conn) handle(command *engine.Command, args [][]byte) error {
 		// Clients that can work either way look for these words.
 		return replyError("ERR This instance has cluster support disabled")
 	}
-	return handlers[command.Name](c, args)
+	for {
+		if err := handlers[command.Name](c, args); !errors.Is(err, errRouteAgain) {
+			return err
+		}
+	}
 }
 
 func help(container *engine.Command) answer {

@@ -137,6 +137,7 @@ func (c *conn) infoKeyspace(f *figures) {
 		return
 	}
 	defer c.dropRuns()
+	c.routedBy = topology
 	command, args := engine.KeyspaceInfo()
 	for _, shard := range c.covered(topology) {
 		c.addAnywhere(shard.ID, command, args)
@@ -149,6 +150,11 @@ func (c *conn) infoKeyspace(f *figures) {
 	}
 	var keys, expires int
 	for _, r := range c.batch.runs {
+		if r.resharded() {
+			c.dropRuns()
+			c.infoKeyspace(f)
+			return
+		}
 		if r.err != nil {
 			return
 		}

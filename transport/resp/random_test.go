@@ -14,8 +14,8 @@ import (
 // they mean, each gets exactly one well-formed reply, in its place.
 func TestRandomPipelinesStayInStep(t *testing.T) {
 	n := startNodes(t, 1, 3, Config{})[0]
-	// These would end the connection, wait, or hide a marker.
-	left := []string{"quit", "client|kill", "wait", "waitaof", "braid|snapshot", "braid|verify", "echo"}
+	// These would end the connection, wait, hide a marker, or close the cluster.
+	left := []string{"quit", "client|kill", "wait", "waitaof", "braid|restore", "braid|snapshot", "braid|verify", "echo"}
 	var commands []*engine.Command
 	for _, container := range engine.Commands() {
 		for _, command := range append([]*engine.Command{container}, container.Subcommands...) {

@@ -2,6 +2,7 @@ package resp
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"braid/cluster"
@@ -25,6 +26,14 @@ func (c *conn) dispatch(command *engine.Command, args [][]byte) error {
 	if command.Flags&engine.Connection != 0 {
 		return c.handle(command, args)
 	}
+	for {
+		if err := c.route(command, args); err == nil || !errors.Is(err, errRouteAgain) {
+			return err
+		}
+	}
+}
+
+func (c *conn) route(command *engine.Command, args [][]byte) error {
 	topology, err := c.topology()
 	if err != nil {
 		return err
@@ -43,7 +52,7 @@ func (c *conn) dispatch(command *engine.Command, args [][]byte) error {
 }
 
 func (c *conn) runOn(shard cluster.ShardID, slot slots.Slot, command *engine.Command, args [][]byte) error {
-	if timeout, blocks := command.BlockTimeout(args); blocks {
+	if timeout, blocks := c.blockTimeout(command, args); blocks {
 		return c.block(command, args, shard, slot, timeout)
 	}
 	return c.submit(command, args, shard, slot)
@@ -64,6 +73,7 @@ func (c *conn) topology() (*cluster.Topology, error) {
 		c.raiseFence(everyShard, cluster.ErrUnavailable)
 		return nil, errNotFormed
 	}
+	c.routedBy = b.topology
 	return b.topology, nil
 }
 

@@ -33,6 +33,9 @@ func (c *conn) scatter(fill func(), merge func(runs []*run) error) error {
 	if err := c.launch(c.ctx); err != nil {
 		return err
 	}
+	if err := c.mendScattered(); err != nil {
+		return err
+	}
 	if cause := c.failure(b.runs); cause != nil {
 		if b.flags&engine.Write != 0 && slices.ContainsFunc(b.runs, func(r *run) bool { return r.Replies.Len() > 0 }) {
 			c.raiseFence(everyShard, cluster.ErrOutcomeUnknown)
@@ -51,7 +54,7 @@ func isMoved(err error) bool {
 // failure raises the fence for each run that failed, and returns the gravest cause.
 func (c *conn) failure(runs []*run) (cause error) {
 	for _, r := range runs {
-		if r.err == nil || errors.Is(r.err, cluster.ErrNothing) {
+		if r.err == nil || !r.gotAnswer() {
 			continue
 		}
 		if c.raiseFence(r.shard, r.err); cause == nil || errors.Is(r.err, cluster.ErrOutcomeUnknown) {

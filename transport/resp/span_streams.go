@@ -24,8 +24,9 @@ type streamRead struct {
 func (c *conn) spanStreams(s spread, command *engine.Command, args [][]byte) error {
 	count := len(c.keys)
 	first := len(args) - 2*count
-	read := streamRead{s, command, args[:first], cloneArgs(c.keys), args[first+count:]}
-	timeout, blocks := command.BlockTimeout(args)
+	args = cloneArgs(args) // which a wait would release
+	read := streamRead{s, command, args[:first], args[first : first+count], args[first+count:]}
+	timeout, blocks := c.blockTimeout(command, args)
 	if command.Flags&engine.Write != 0 {
 		probe := read
 		if blocks {
@@ -47,9 +48,21 @@ func (c *conn) spanStreams(s spread, command *engine.Command, args [][]byte) err
 	runs := make([]*run, len(s.shards))
 	for part, shard := range s.shards {
 		runs[part] = c.waitingRun(shard, command, s.pick(s.pick(slices.Clone(read.options), read.keys, part), read.ids, part))
-		defer runs[part].Reset(c.proto)
 	}
+	defer func() {
+		for _, r := range runs {
+			r.Reset(c.proto)
+		}
+	}()
+	began := time.Now()
 	cutShort := c.race(runs, timeout, blocks)
+	if slices.ContainsFunc(runs, (*run).resharded) {
+		if slices.ContainsFunc(runs, hasEntries) {
+			runs = c.mendRead(&read, runs)
+		} else if cutShort == nil && c.failure(runs) == nil {
+			return c.resume(command, read.pinned(runs), began)
+		}
+	}
 	c.chargeReplies(runs, c.openBatch().charge)
 
 	// What a group read has delivered must reach the client, so it outranks
@@ -174,7 +187,7 @@ func (c *conn) race(runs []*run, timeout time.Duration, blocks bool) (cutShort e
 			w.begin()
 		}
 	}
-	return w.end(slices.ContainsFunc(runs, func(r *run) bool { return !errors.Is(r.err, cluster.ErrNothing) }))
+	return w.end(slices.ContainsFunc(runs, (*run).gotAnswer))
 }
 
 // firstError returns the first error among the runs' first replies.

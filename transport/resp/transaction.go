@@ -214,6 +214,14 @@ func (c *conn) exec([][]byte) error {
 	if t.spoiled {
 		return replyError("EXECABORT Transaction discarded because of previous errors.")
 	}
+	for {
+		if err := c.runTransaction(t); !errors.Is(err, errRouteAgain) {
+			return err
+		}
+	}
+}
+
+func (c *conn) runTransaction(t transaction) error {
 	topology, err := c.topology()
 	if err != nil {
 		return err
