@@ -34,6 +34,7 @@ type shard struct {
 	waiters  waiters
 	receipts receipts
 	digests  digests
+	census   census
 
 	// term is the term in which requests are served, or 0. It is set once an
 	// entry of that term has been applied, and so everything committed before it.
@@ -45,6 +46,8 @@ type shard struct {
 	// full refuses what adds data, while some replica's disk is nearly full.
 	full atomic.Bool
 
+	electionsWon atomic.Uint64
+
 	// format is the fsm.Format of new entries.
 	format atomic.Uint32
 
@@ -53,6 +56,7 @@ type shard struct {
 
 	tenure  sync.Mutex
 	elected chan struct{}
+	lastWon uint64
 	stopped bool
 }
 

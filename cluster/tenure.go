@@ -58,6 +58,10 @@ func (s *shard) takeOffice(state group.State) {
 	defer s.tenure.Unlock()
 	if s.group.State() == state && !s.stopped {
 		s.setTerm(state.Term)
+		if s.lastWon != state.Term { // a split opens the same term again
+			s.lastWon = state.Term
+			s.electionsWon.Add(1)
+		}
 	}
 }
 

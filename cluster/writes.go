@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -135,6 +136,8 @@ func (s *shard) expireWrites() {
 func (s *shard) propose(ctx context.Context) {
 	var entry fsm.Entry
 	for {
+		// Those just answered go first, so that a reader can block again in time to join this entry.
+		runtime.Gosched()
 		if s.proposeBatch(&entry) {
 			continue
 		}
@@ -206,5 +209,13 @@ func (s *shard) nextBatch(entry *fsm.Entry) (*batch, []byte) {
 		entry.Runs = append(entry.Runs, fsm.Run{Token: r.token, Commands: r.admitted.Bytes()})
 	}
 	defer clear(entry.Runs)
-	return b, entry.Encode()
+	data := entry.Encode()
+	if count == 1 {
+		// The entry ends with the request's commands, so a large one's first copy can go.
+		if r := b.requests[0]; r.Size() >= fsm.LargeBytes && r.admitted.Len() == r.Len() {
+			r.commands.Alias(data[len(data)-r.Size():])
+			r.admitted = r.commands
+		}
+	}
+	return b, data
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -49,6 +50,7 @@ type Engine struct {
 	ownership            atomic.Pointer[ownership]
 	applied              atomic.Uint64
 	nextDue, keys, bytes atomic.Int64
+	dirtyBytes           atomic.Int64
 }
 
 type ownership struct {
@@ -100,6 +102,7 @@ func (e *Engine) publish() {
 	e.nextDue.Store(k.timers.nextDueMs())
 	e.keys.Store(k.totalKeys)
 	e.bytes.Store(int64(k.bytes))
+	e.dirtyBytes.Store(int64(k.dirtyBytes))
 	e.applied.Store(k.appliedIndex)
 }
 
@@ -135,14 +138,11 @@ func (e *Engine) runStep(nowMs int64, inView bool, run func(*Step)) {
 // Apply runs the commands of one log entry. After an error the engine is dead.
 func (e *Engine) Apply(index uint64, nowMs int64, run func(*Step)) error {
 	return e.locked(func(k *keyspace) {
-		if k.needsWriteBack() { // reads can save the cache, too
-			k.writeBack()
-		}
+		k.relieve() // reads can save the cache, too
+		k.pendingAtEntry = k.pendingMemory()
 		e.runStep(nowMs, false, run)
 		k.appliedIndex = index
-		if k.needsWriteBack() {
-			k.writeBack()
-		} else if k.store.HoldsSpace() && e.reclaim == nil {
+		if k.relieve(); k.store.HoldsSpace() && e.reclaim == nil {
 			e.reclaim = time.AfterFunc(reclaimDelay, e.writeBackDeletions)
 		}
 		e.publish()
@@ -167,6 +167,9 @@ func (e *Engine) View(nowMs int64, run func(*Step)) error {
 // AppliedIndex is the index of the last entry applied.
 func (e *Engine) AppliedIndex() uint64 { return e.applied.Load() }
 
+// DirtyBytes is the size of the cached items that Sync would save.
+func (e *Engine) DirtyBytes() int64 { return e.dirtyBytes.Load() }
+
 // NextDueMs is when the leader should propose a Tick, or 0 if there is no timer.
 func (e *Engine) NextDueMs() int64 { return e.nextDue.Load() }
 
@@ -183,8 +186,20 @@ func (e *Engine) Stats() Stats {
 
 // Sync makes everything applied so far durable. It may run beside Apply.
 func (e *Engine) Sync() error {
-	if err := e.locked((*keyspace).writeBack); err != nil {
-		return err
+	// Any write-back that ends from now on will do, whether Apply takes its last step or this loop.
+	var first *keyspace
+	var before uint64
+	for done := false; !done; runtime.Gosched() {
+		err := e.locked(func(k *keyspace) {
+			if k != first {
+				first, before = k, k.writeBacks
+			}
+			done = k.writeBacks > before || k.advanceWriteBack()
+			e.publish()
+		})
+		if err != nil {
+			return err
+		}
 	}
 	return e.store.Load().Flush()
 }

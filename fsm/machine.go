@@ -3,6 +3,7 @@ package fsm
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"slices"
 
 	"braid/engine"
@@ -68,6 +69,13 @@ func (m *Machine) Apply(index, term uint64, data []byte) error {
 	if m.entry.Term != term {
 		return m.Engine.Apply(index, m.entry.NowMs, func(*engine.Step) {})
 	}
+	if len(data) >= LargeBytes {
+		// Whatever came before leaves memory first.
+		if err := m.Engine.Sync(); err != nil {
+			return err
+		}
+		runtime.GC()
+	}
 	m.observer.Begin(term, m.entry.Header)
 	if m.entry.Split != nil {
 		return m.applySplit(index)
@@ -77,7 +85,7 @@ func (m *Machine) Apply(index, term uint64, data []byte) error {
 	if err != nil || !m.entry.Digest {
 		return err
 	}
-	compute, err := m.Engine.Digest()
+	compute, err := m.Digest()
 	if err == nil {
 		m.observer.Digest(index, m.entry.Header, compute)
 	}

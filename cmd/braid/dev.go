@@ -27,7 +27,18 @@ type devCommand struct {
 	shardsFlag
 	Port      uint16 `default:"7001" help:"The first of three ports for Redis Cluster clients."`
 	ProxyPort uint16 `default:"6379" help:"The port for plain Redis clients."`
-	HTTPPort  uint16 `default:"8379" name:"http-port" help:"The port for /livez and /readyz."`
+	HTTPPort  uint16 `default:"8379" name:"http-port" help:"The port for /livez, /readyz and /metrics."`
+}
+
+func (*devCommand) Help() string {
+	return `Start it, and write an entry from another terminal:
+
+    braid dev
+    redis-cli XADD orders '*' item book
+
+Beside a Redis that has port 6379, with one shard so that any keys can share a transaction:
+
+    braid dev --proxy-port 6380 --shards 1 --dir one-shard`
 }
 
 func (c *devCommand) Run(ctx context.Context) error {
@@ -47,6 +58,7 @@ func (c *devCommand) Run(ctx context.Context) error {
 	if err := starting.Wait(); err != nil {
 		return err
 	}
+	running[0].serveHTTP(running...)
 	waiting, ctx := errgroup.WithContext(ctx)
 	for _, i := range running {
 		waiting.Go(func() error { return i.wait(ctx) })
@@ -103,9 +115,10 @@ func (c *devCommand) announce(ctx context.Context, running []*instance) {
   Plain clients    %[4]s:%[5]d    redis-cli -p %[5]d XADD orders '*' item book
   Cluster clients  %[4]s:%[6]d    redis-cli -c -p %[6]d XRANGE orders - +
   Health           braid status --addr %[4]s:%[5]d
+  Metrics          http://%[4]s:%[7]d/metrics
 
 Ctrl-C stops it and keeps the data.
-`, devNodes, shards, c.Dir, devHost, c.ProxyPort, c.Port)
+`, devNodes, shards, c.Dir, devHost, c.ProxyPort, c.Port, c.HTTPPort)
 	if shards != c.Shards {
 		fmt.Printf("This cluster keeps the number of shards that it was made with. For %d, use a new --dir.\n", c.Shards)
 	}

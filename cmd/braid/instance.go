@@ -2,14 +2,12 @@ package main
 
 import (
 	"context"
-	"errors"
 	"net"
 	"net/http"
 	"time"
 
 	"braid/cluster"
 	"braid/transport/resp"
-	"braid/transport/web"
 )
 
 const (
@@ -20,18 +18,20 @@ const (
 
 // instancePlan describes a node and its ports. The proxy and HTTP ports may be nil.
 type instancePlan struct {
-	node     cluster.Config
-	memory   memoryBudget
-	password string
+	node        cluster.Config
+	memory      memoryBudget
+	password    string
+	certificate *certificate // nil without TLS
 
 	clusterPort, proxyPort, httpPort net.Listener
 }
 
 // instance is a running node with its servers.
 type instance struct {
+	plan    instancePlan
 	node    *cluster.Node
 	clients *resp.Server
-	web     *http.Server
+	web     *http.Server // nil without an HTTP port
 	failed  chan error
 }
 
@@ -44,15 +44,12 @@ func (p instancePlan) start() (i *instance, err error) {
 	if err != nil {
 		return nil, err
 	}
-	i = &instance{node: node, web: web.New(node), failed: make(chan error, 3), clients: resp.New(resp.Config{
-		Node: node, Password: p.password, Version: version, BufferBytes: p.memory.forClients(), Logger: p.node.Logger,
+	i = &instance{plan: p, node: node, failed: make(chan error, 3), clients: resp.New(resp.Config{
+		Node: node, Password: p.password, Version: version, TLS: p.certificate.serverConfig(), BufferBytes: p.memory.forClients(), Logger: p.node.Logger,
 	})}
-	for listener, serve := range map[*net.Listener]func(net.Listener) error{
-		&p.clusterPort: i.clients.ServeCluster, &p.proxyPort: i.clients.ServeProxy, &p.httpPort: i.web.Serve,
-	} {
-		if *listener != nil {
-			go func() { i.failed <- serve(*listener) }()
-		}
+	go func() { i.failed <- i.clients.ServeCluster(p.clusterPort) }()
+	if p.proxyPort != nil {
+		go func() { i.failed <- i.clients.ServeProxy(p.proxyPort) }()
 	}
 	return i, nil
 }
@@ -84,5 +81,8 @@ func (i *instance) stop() error {
 	if err := i.node.Err(); err != nil {
 		return err
 	}
-	return errors.Join(i.web.Close(), i.node.Close())
+	if i.web != nil {
+		_ = i.web.Close()
+	}
+	return i.node.Close()
 }

@@ -12,12 +12,20 @@ type change struct {
 	value []byte
 }
 
+// queuedChange waits for others, so that their cache misses in recentChanges overlap.
+type queuedChange struct {
+	change
+	hash uint64
+}
+
 // recentChanges is a hash table of the latest changes. Most reach Commit without
 // having been scanned, and so never pay for a place in a tree. Unlike a map it
-// takes a hash that is already known, and empties in constant time.
+// takes a hash that is already known, and is quick to empty.
 type recentChanges struct {
 	list  []change
 	slots []uint64 // the low half of a hash, then 1 + an index into list; 0 is free
+	// prefetched keeps the compiler from dropping the loads of prefetch.
+	prefetched uint64
 }
 
 const minRecentSlots = 16
@@ -30,6 +38,14 @@ func (r *recentChanges) slotFor(key string, hash uint32) *uint64 {
 			return slot
 		}
 	}
+}
+
+func (r *recentChanges) prefetch(queued []queuedChange) {
+	var seen uint64
+	for i := range queued {
+		seen |= r.slots[int(uint32(queued[i].hash))&(len(r.slots)-1)]
+	}
+	r.prefetched = seen
 }
 
 func (r *recentChanges) find(key string, hash uint64) *change {
@@ -60,13 +76,22 @@ func (r *recentChanges) add(c change, hash uint64) {
 	}
 }
 
+// emptyTwin returns a table with room for as many changes.
+func (r *recentChanges) emptyTwin() recentChanges {
+	return recentChanges{list: make([]change, 0, len(r.list)+len(r.list)/8), slots: make([]uint64, len(r.slots))}
+}
+
 func (r *recentChanges) reset() {
 	const maxKeptChanges = 256 << 10
+	if len(r.list) > len(r.slots)/16 && len(r.list) <= maxKeptChanges { // as many are likely to follow
+		clear(r.slots)
+	} else {
+		r.slots = make([]uint64, minRecentSlots)
+	}
 	clear(r.list)
 	if r.list = r.list[:0]; cap(r.list) > maxKeptChanges {
 		r.list = nil
 	}
-	r.slots = make([]uint64, minRecentSlots)
 }
 
 // keyOrder lists changes by key. An item's low half is the index.
@@ -77,6 +102,31 @@ func keyOrder(changes []change) []uint64 {
 	}
 	sortFrom(changes, order, 0)
 	return order
+}
+
+// sortByHighHalf is a radix sort, for all but short lists.
+func sortByHighHalf(items []uint64) {
+	const minRadixItems = 256
+	if len(items) < minRadixItems {
+		slices.Sort(items)
+		return
+	}
+	from, to := items, make([]uint64, len(items))
+	for shift := 32; shift < 64; shift += 8 { // an even number of passes ends in items
+		var starts [257]int
+		for _, item := range from {
+			starts[int(byte(item>>shift))+1]++
+		}
+		for digit := range 256 {
+			starts[digit+1] += starts[digit]
+		}
+		for _, item := range from {
+			start := &starts[byte(item>>shift)]
+			to[*start] = item
+			*start++
+		}
+		from, to = to, from
+	}
 }
 
 // sortFrom sorts keys that agree in their first depth bytes. It takes four bytes
@@ -93,7 +143,7 @@ func sortFrom(changes []change, order []uint64, depth int) {
 		copy(digits[:], key[min(depth, len(key)):])
 		order[i] = uint64(binary.BigEndian.Uint32(digits[:]))<<32 | uint64(uint32(item))
 	}
-	slices.Sort(order)
+	sortByHighHalf(order)
 	for len(order) > 0 {
 		alike := 1
 		for alike < len(order) && order[alike]>>32 == order[0]>>32 {

@@ -53,11 +53,16 @@ type Store struct {
 	snapshots sync.Map // of *Snapshot
 	filter    *filter
 	reclaimer reclaimer
+	fresh     freshFiles
 
-	recent       recentChanges // newer than all else that is pending
+	queued       []queuedChange          // the newest changes
+	recent       recentChanges           // newer than those in Reader
+	transit      atomic.Pointer[transit] // older than all that is pending
 	arena        []byte
 	pendingBytes int
 	batch        *pebble.Batch
+	newKeys      newKeys
+	earlyCommits int // since the last Commit
 	// Since the reclaimer last heard of deleted keys:
 	deletions   int
 	deletedKeys span
@@ -96,6 +101,9 @@ func Open(o Options) (*Store, error) {
 		if err := errors.Join(s.Commit(), s.Flush()); err != nil {
 			return nil, errors.Join(err, s.Close())
 		}
+	}
+	if err := s.undoEarlyCommits(); err != nil {
+		return nil, errors.Join(err, s.Close())
 	}
 	s.opened.Store(true)
 	ctx, stop := context.WithCancel(context.Background())

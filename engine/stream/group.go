@@ -30,6 +30,7 @@ type Group struct {
 	counts GroupCounts
 	// orphans counts the rows of deleted consumers that Sweep has yet to remove. They are passed over.
 	orphans int
+	trimmed [2]trimmedRuns // by ageClass
 }
 
 // GroupCounts are a group's sizes.
@@ -116,10 +117,13 @@ func (s *Stream) Group(name []byte) *Group {
 }
 
 // Groups yields the groups in the order of their names.
-func (s *Stream) Groups() iter.Seq2[[]byte, *Group] {
+func (s *Stream) Groups() iter.Seq2[[]byte, *Group] { return s.GroupsFrom(nil) }
+
+// GroupsFrom is Groups without those whose names sort before first.
+func (s *Stream) GroupsFrom(first []byte) iter.Seq2[[]byte, *Group] {
 	return func(yield func([]byte, *Group) bool) {
 		if s.extras != nil {
-			s.extras.groups.ascend(nil, func(name, number []byte) bool { return yield(name, s.GroupByNumber(word(number, 0))) })
+			s.extras.groups.ascend(first, func(name, number []byte) bool { return yield(name, s.GroupByNumber(word(number, 0))) })
 		}
 	}
 }
@@ -139,6 +143,7 @@ func (s *Stream) DestroyGroup(name []byte) {
 	s.Group(name).drop()
 	s.extras.groups.delete(name)
 	s.extras.groupCount--
+	s.extras.held = heldSpan{}
 }
 
 // Number tells g from every other group that its stream has ever had.

@@ -26,6 +26,7 @@ func (g *Group) addRun(r Run) {
 	g.runs.put(byID[:], r.value)
 	g.byConsumer.put(byConsumer[:], nil)
 	g.byAge.put(byAge[:], nil)
+	g.noteRun(byAge[:])
 }
 
 func (g *Group) deleteRun(r Run) {
@@ -102,6 +103,17 @@ func (g *Group) RunsByAge() iter.Seq[Run] {
 	}
 }
 
+// OldestDeliveryMs is when the longest-idle row that a consumer holds was delivered.
+func (g *Group) OldestDeliveryMs() (ms int64, found bool) {
+	const afterReleased = 1 // see timeWord
+	g.byAge.ascend(appendWord(nil, afterReleased), func(key, _ []byte) bool {
+		run := g.run(key[2*wordBytes:])
+		ms, found = run.DeliveredMs(), !g.isOrphan(run)
+		return !found
+	})
+	return ms, found
+}
+
 // Rows yields the pending rows between from and to, each with its run.
 func (g *Group) Rows(from, to ID) iter.Seq2[Run, Row] {
 	return func(yield func(Run, Row) bool) {
@@ -167,6 +179,7 @@ func (g *Group) Acknowledge(ids ...ID) (count int) {
 	r := removal{group: g}
 	for _, id := range ids {
 		if r.remove(id) {
+			g.stream.released(id)
 			count++
 		}
 	}

@@ -23,7 +23,7 @@ var released = chaos.Options{Shards: 1, Release: true}
 
 // A huge XRANGE took Redis minutes (redis/redis#5089), and starved etcd watchers lost events (etcd-io/etcd#17529).
 func TestReadersThatStallCostLittleAndSeeNoGap(t *testing.T) {
-	const long, readersPerPort = "{orders}:long", 100
+	const long, readersPerPort = "{orders}:long", 500
 	s := busy(t, released)
 	entries := s.fill(long, 128*mib)
 	leader, follower, _ := s.roles()
@@ -95,12 +95,21 @@ func isClosed(err error) bool {
 
 func TestTenThousandConnectionsFitTheBudget(t *testing.T) {
 	notInSample(t)
-	const limit, news = 10_000, "{orders}:news"
+	const news = "{orders}:news"
+	var files syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files); err != nil {
+		t.Fatal(err)
+	}
 	for _, port := range []string{"cluster", "proxy"} {
 		t.Run(port, func(t *testing.T) {
 			s := idle(t, released)
 			leader, follower, _ := s.roles()
 			addr := map[string]string{"cluster": leader.Addr(), "proxy": follower.ProxyAddr()}[port]
+			limit := 10_000
+			if port == "proxy" { // whose clients need two descriptors each
+				limit = int(min(10_000, files.Cur/8*7/2))
+				t.Logf("with %d descriptors, the limit is %d clients", files.Cur, limit)
+			}
 			stop := s.watchBystanders(addr)
 			publisher := s.dial(addr)
 
@@ -119,17 +128,24 @@ func TestTenThousandConnectionsFitTheBudget(t *testing.T) {
 				info, err := publisher.Call("INFO", "clients")
 				return errors.Join(err, unless(strings.Contains(info.Text, fmt.Sprint("blocked_clients:", len(readers))), "%s", info.Text))
 			})
-			id, err := publisher.Call("XADD", news, "*", "bulk", noise(4<<10))
+			id, err := publisher.Call("XADD", news, "*", "bulk", noise(100<<10))
 			s.must(err)
+			// Their replies come to a gigabyte.
+			results := make(chan error, len(readers))
 			for _, conn := range readers {
-				reply, err := conn.Receive()
-				if ids := deliveredIDs(reply); err != nil || len(ids) != 1 || ids[0] != id.Text {
-					t.Fatalf("a blocked reader got %.80s, %v", reply, err)
-				}
-				s.must(conn.Close())
+				go func() {
+					reply, err := conn.Receive()
+					if ids := deliveredIDs(reply); err != nil || len(ids) != 1 || ids[0] != id.Text {
+						err = errors.Join(err, fmt.Errorf("a blocked reader got %.80s", reply))
+					}
+					results <- errors.Join(err, conn.Close())
+				}()
+			}
+			for range readers {
+				s.must(<-results)
 			}
 			s.eventually(func() error {
-				_, err := s.call(addr, promptly, words("PING"), words("PING"))
+				_, err := follower.Call(promptly, "PING")
 				return err
 			})
 			stop()

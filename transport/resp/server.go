@@ -4,14 +4,17 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"crypto/tls"
 	"errors"
 	"io"
 	"log/slog"
 	"maps"
+	"math"
 	"net"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"braid/cluster"
@@ -33,6 +36,7 @@ type Config struct {
 	Node     *cluster.Node
 	Password string // empty: none is needed
 	Version  string
+	TLS      *tls.Config // nil: plain TCP
 	// BufferBytes bounds the input and output held for all clients together. One
 	// connection at a time may go beyond it, to finish a command of the largest size.
 	BufferBytes int64
@@ -44,6 +48,7 @@ type Server struct {
 	node     *cluster.Node
 	password *[sha256.Size]byte // its hash; nil if none is needed
 	version  string
+	tls      *tls.Config
 	logger   *slog.Logger
 	budget   *budget
 	started  time.Time
@@ -58,11 +63,30 @@ type Server struct {
 	running    sync.WaitGroup
 	sweepOnce  sync.Once
 
-	stats stats
+	stats   stats
+	meters  *meters
+	slowLog *slowLog
 
 	mu      sync.Mutex
 	lastID  int64
 	clients map[int64]*conn
+	// spareFiles is how many more file descriptors clients may take.
+	spareFiles int
+}
+
+// filesForClients keeps an eighth of the process's descriptors for storage and peers, without which the node stops.
+func filesForClients() int {
+	var limit syscall.Rlimit
+	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // fails only for bad arguments
+	return int(min(limit.Cur, math.MaxInt32) / 8 * 7)
+}
+
+// filesOf counts a client's socket and, on the proxy port, the one that forwards its commands.
+func filesOf(reach cluster.Reach) int {
+	if reach == cluster.Forward {
+		return 2
+	}
+	return 1
 }
 
 type stats struct {
@@ -75,12 +99,16 @@ func New(config Config) *Server {
 	s := &Server{
 		node:       config.Node,
 		version:    config.Version,
+		tls:        config.TLS,
 		logger:     cmp.Or(config.Logger, slog.Default()),
 		budget:     newBudget(int(cmp.Or(config.BufferBytes, defaultBufferBytes))),
 		started:    time.Now(),
 		maxClients: maxClients,
 		patience:   defaultPatience,
+		meters:     newMeters(),
+		slowLog:    newSlowLog(),
 		clients:    map[int64]*conn{},
+		spareFiles: filesForClients(),
 	}
 	if config.Password != "" {
 		s.password = new(sha256.Sum256([]byte(config.Password)))
@@ -120,16 +148,20 @@ func (s *Server) serve(l net.Listener, reach cluster.Reach) error {
 }
 
 func (s *Server) admit(socket net.Conn, reach cluster.Reach) {
+	if s.tls != nil {
+		socket = secure(socket, s.tls)
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
 	case s.stopping.Err() != nil:
 		_ = socket.Close()
-	case len(s.clients) >= s.maxClients:
+	case len(s.clients) >= s.maxClients || s.spareFiles < filesOf(reach):
 		s.stats.rejected.Add(1)
 		go turnAway(socket)
 	default:
 		s.lastID++
+		s.spareFiles -= filesOf(reach)
 		c := newConn(s, s.lastID, socket, reach)
 		s.clients[c.id] = c
 		s.running.Go(c.serve)
@@ -147,6 +179,7 @@ func (s *Server) forget(c *conn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.clients, c.id)
+	s.spareFiles += filesOf(c.reach)
 }
 
 // connections returns the open connections, in no order.
