@@ -96,6 +96,9 @@ func (c *conn) resume(command *engine.Command, args [][]byte, began time.Time) e
 
 // pinned returns the whole read, with the IDs that its parts have put in place of "$".
 func (read streamRead) pinned(runs []*run) [][]byte {
+	if read.ofGroup() {
+		return slices.Concat(read.options, read.keys, read.ids)
+	}
 	ids := make([][][]byte, len(runs))
 	for part, r := range runs {
 		args := r.Commands()[0]
@@ -110,6 +113,7 @@ func (read streamRead) pinned(runs []*run) [][]byte {
 
 // mendRead reads the streams of the parts that met a split, once another part has delivered.
 func (c *conn) mendRead(read *streamRead, runs []*run) []*run {
+	read.partOf = slices.Clone(read.partOf)
 	for stale := 0; stale < len(runs); stale++ {
 		if !runs[stale].resharded() {
 			continue
@@ -125,8 +129,10 @@ func (c *conn) mendRead(read *streamRead, runs []*run) []*run {
 			}
 			read.partOf[i] = len(runs) + slices.Index(read.shards[len(runs):], shard)
 		}
+		atOnce := *read
+		atOnce.options = withoutBlock(read.options)
 		for part := len(runs); part < len(read.shards); part++ {
-			r := c.waitingRun(read.shards[part], read.command, read.pick(read.pick(withoutBlock(read.options), read.keys, part), read.ids, part))
+			r := c.waitingRun(read.shards[part], read.command, atOnce.argsOf(part))
 			r.do(c.ctx)
 			runs = append(runs, r)
 		}
