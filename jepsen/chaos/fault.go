@@ -129,7 +129,7 @@ func (c *Cluster) Inject(f Fault, n *Node) (*Injection, error) {
 	if err := f.inject(i); err != nil {
 		return nil, fmt.Errorf("%s on %s: %w", f.Name, n.Name, err)
 	}
-	c.logf("%s on %s %s", f.Name, n.Name, i.Detail)
+	c.logf("%s on %s %s", f.Name, i.node.Name, i.Detail)
 	return i, nil
 }
 
