@@ -128,6 +128,7 @@ func (c *call) wakeBy(o *object, dueMs int64) {
 	}
 	plain := o.value.kind() == kindString && !o.value.hasRecords() && o.deadlineMs != 0 && dueMs == o.deadlineMs+1
 	t.open = appendTimers(t.open, timer{dueMs, o.timerSerial, o.key(), plain})
+	c.changeCounts(o.slot)[countOfTimers]++
 	t.live++
 	t.total++
 	if len(t.open) >= timerBatchBytes {
@@ -150,6 +151,7 @@ func (k *keyspace) dropTimer(o *object) {
 func (k *keyspace) endTimer(o *object) {
 	if o.wakeAtMs != 0 {
 		o.wakeAtMs, o.timerSerial = 0, 0
+		k.changeCounts(o.slot)[countOfTimers]--
 		k.timers.live--
 	}
 }

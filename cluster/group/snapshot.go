@@ -80,6 +80,9 @@ func (g *Group) takeSnapshot() error {
 	g.replayBytes.Store(0)
 	g.replayTime.Store(0)
 	index := g.reached()
+	if g.config.HoldsLog != nil && g.config.HoldsLog() {
+		return nil
+	}
 	if index <= g.log.snapshot().Index {
 		return nil
 	}

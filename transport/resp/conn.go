@@ -50,11 +50,15 @@ type conn struct {
 	batch *batch             // nil between turns
 	keys  [][]byte           // of the current command
 
+	routedBy *cluster.Topology // what the current command goes by
+	waited   time.Duration     // by a blocked command, before a split had it routed again
+
 	profile
 	authenticated bool
 	habit         habit
 	fence         fence
 	transaction   transaction
+	export        *export // nil unless one is open
 	stopwatch     stopwatch
 	splicing      bool // a queued connection command is running, and must not block
 
@@ -113,6 +117,7 @@ func (c *conn) close() {
 	if c.batch != nil {
 		c.dropBatch()
 	}
+	c.closeExport()
 	c.account.release(int(c.account.held.Load()))
 	c.server.forget(c)
 }
