@@ -65,6 +65,16 @@ func TestOverload(t *testing.T) {
 		dial(t, n.clusterAddr).play("ping => -ERR max number of clients reached")
 	})
 
+	t.Run("blocked reads with long keys are bounded", func(t *testing.T) {
+		n, key := base.another(t, Config{BufferBytes: testBudgetBytes}), strings.Repeat("k", testBudgetBytes/16)
+		reader, other := dial(t, n.proxyAddr), dial(t, n.proxyAddr)
+		reader.raw(encode("xread", "block", "0", "streams", key, "0"))
+		awaitValue(t, "blocked clients", n.stats.blocked.Load, 1)
+		other.play("xread block 0 streams $0 0 => -"+string(errBlockedMemory)+"\nxadd $0 1-1 f v => 1-1", key)
+		reader.expect("...")
+		awaitValue(t, "bytes held by blocked reads", n.blocked.bytes.Load, 0)
+	})
+
 	t.Run("an idle connection costs little", func(t *testing.T) {
 		const count, mostBytes = 400, 16 << 10
 		inUse := func() int {

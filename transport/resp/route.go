@@ -26,6 +26,13 @@ func (c *conn) dispatch(command *engine.Command, args [][]byte) error {
 	if command.Flags&engine.Connection != 0 {
 		return c.handle(command, args)
 	}
+	if _, blocks := command.BlockTimeout(args); blocks {
+		held, err := c.server.blocked.admit(args)
+		if err != nil {
+			return err
+		}
+		defer c.server.blocked.release(held)
+	}
 	for {
 		if err := c.route(command, args); err == nil || !errors.Is(err, errRouteAgain) {
 			return err

@@ -51,6 +51,7 @@ type Server struct {
 	tls      *tls.Config
 	logger   *slog.Logger
 	budget   *budget
+	blocked  *blockedMemory
 	started  time.Time
 
 	maxClients int
@@ -102,6 +103,7 @@ func New(config Config) *Server {
 		tls:        config.TLS,
 		logger:     cmp.Or(config.Logger, slog.Default()),
 		budget:     newBudget(int(cmp.Or(config.BufferBytes, defaultBufferBytes))),
+		blocked:    &blockedMemory{limitBytes: cmp.Or(config.BufferBytes, defaultBufferBytes) / 2},
 		started:    time.Now(),
 		maxClients: maxClients,
 		patience:   defaultPatience,

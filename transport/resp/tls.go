@@ -42,8 +42,10 @@ func (c secureConn) Read(p []byte) (n int, err error) {
 		return n, err
 	}
 	c.wire.hasty = true
-	for more := 0; n < len(p) && err == nil; n += more {
+	for n < len(p) && err == nil {
+		var more int
 		more, err = c.Conn.Read(p[n:]) // TLS repeats a real failure at the next Read
+		n += more
 	}
 	c.wire.hasty = false
 	return n, nil
