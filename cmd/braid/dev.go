@@ -89,7 +89,7 @@ func (c *devCommand) plan() ([]instancePlan, error) {
 		if ports.err != nil {
 			return nil, ports.err
 		}
-		name := fmt.Sprintf("node%d", i+1)
+		name := devName(i)
 		join[i], plans[i].memory = peers.Addr().String(), devMemory
 		plans[i].node = cluster.Config{
 			Dir: filepath.Join(c.Dir, name), Name: name, Join: join, Shards: c.Shards,
@@ -99,6 +99,8 @@ func (c *devCommand) plan() ([]instancePlan, error) {
 	}
 	return plans, nil
 }
+
+func devName(position int) string { return fmt.Sprintf("node%d", position+1) }
 
 // announce says how to connect, once that will work.
 func (c *devCommand) announce(ctx context.Context, running []*instance) {

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net/netip"
 	"os"
+	"path/filepath"
 	"runtime/pprof"
 	"strings"
 	"time"
@@ -109,6 +110,9 @@ func (c *serveCommand) plan() (p instancePlan, err error) {
 	p = instancePlan{memory: c.Memory, node: cluster.Config{
 		Dir: c.Dir, Shards: c.Shards, CheckInterval: c.CheckInterval, Logger: newLogger(c.LogLevel),
 	}}
+	if _, err := os.Stat(filepath.Join(c.Dir, devName(0), "node")); err == nil {
+		return p, fmt.Errorf("%s holds the nodes of `braid dev`: run that, or choose another --dir", c.Dir)
+	}
 	if c.CheckInterval <= 0 {
 		return p, errors.New("--check-interval must be more than 0")
 	}
