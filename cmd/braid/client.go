@@ -24,13 +24,18 @@ func (f clientFlags) tlsConfig() (*tls.Config, error) {
 	if f.TLSCA == "" {
 		return nil, nil
 	}
-	content, err := readPEM("tls-ca", f.TLSCA)
+	return trusting("tls-ca", f.TLSCA)
+}
+
+// trusting returns a configuration that trusts the authorities in the file that flag names.
+func trusting(flag, path string) (*tls.Config, error) {
+	content, err := readPEM(flag, path)
 	if err != nil {
 		return nil, err
 	}
 	config := &tls.Config{RootCAs: x509.NewCertPool()}
 	if !config.RootCAs.AppendCertsFromPEM(content) {
-		return nil, fmt.Errorf("--tls-ca: %s has no PEM certificate", f.TLSCA)
+		return nil, fmt.Errorf("--%s: %s has no PEM certificate", flag, path)
 	}
 	return config, nil
 }

@@ -3,10 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
-	"crypto/x509"
 	"errors"
-	"fmt"
-	"os"
 
 	"github.com/redis/go-redis/v9"
 
@@ -39,14 +36,8 @@ func (c *importCommand) source() (*redis.Options, error) {
 	if options.TLSConfig == nil {
 		return nil, errors.New("--source-tls-ca needs a URL that starts with rediss://")
 	}
-	certificates, err := os.ReadFile(c.SourceTLSCA)
-	if err != nil {
-		return nil, fmt.Errorf("--source-tls-ca: %w", err)
-	}
-	if options.TLSConfig.RootCAs = x509.NewCertPool(); !options.TLSConfig.RootCAs.AppendCertsFromPEM(certificates) {
-		return nil, fmt.Errorf("--source-tls-ca: %s holds no PEM certificate", c.SourceTLSCA)
-	}
-	return options, nil
+	options.TLSConfig, err = trusting("source-tls-ca", c.SourceTLSCA)
+	return options, err
 }
 
 func (c *importCommand) Run(ctx context.Context) error {
