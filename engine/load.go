@@ -47,10 +47,11 @@ func loadPiece(c *call) error {
 		return errOverruled
 	}
 	free := c.lookup(p.Name) == nil
-	if free {
+	wanted := free && (p.DeadlineMs == 0 || p.DeadlineMs >= c.nowMs)
+	if wanted {
 		err = c.addPiece(p)
 	}
-	if err != nil || !free {
+	if err != nil || !wanted {
 		c.removeStaged(p, p.Number)
 	}
 	if err != nil {
@@ -104,7 +105,7 @@ func (c *call) addPiece(p dump.Piece) error {
 		err = dump.ErrMalformed
 	}
 	switch {
-	case err != nil || p.Ending == dump.EndOfKey && p.DeadlineMs != 0 && p.DeadlineMs < c.nowMs:
+	case err != nil:
 		c.remove(o)
 	case p.Ending == dump.EndOfKey:
 		c.place(o, p.Name, p.DeadlineMs)

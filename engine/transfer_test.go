@@ -173,6 +173,19 @@ func TestAKeyAppearsWholeAndOverwritesNothing(t *testing.T) {
 	to.want("DBSIZE", "0")
 }
 
+func TestAKeyThatHasExpiredIsNotLoaded(t *testing.T) {
+	from, to := newHarness(t), newHarness(t)
+	from.do("SETRANGE k 700000 end")
+	from.do("PEXPIRE k 10")
+	pieces := from.export()
+	to.loadPieces("0", pieces[0])
+	to.advance(11)
+	if got := to.loadPieces("0", pieces[1:]...); got != "1" {
+		t.Errorf("got %s", got)
+	}
+	to.want("DBSIZE", "0")
+}
+
 func TestARestoreFencesItsShard(t *testing.T) {
 	h := newHarness(t)
 	h.do("SET k v")
