@@ -259,6 +259,7 @@ func (c *conn) commit() error {
 	if err := c.launch(c.ctx); err != nil {
 		return err
 	}
+	c.regroup()
 	c.chargeLong(b.own.Size())
 	before, ownSent := c.produced(), 0
 	for places := b.places; len(places) > 0; {

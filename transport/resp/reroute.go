@@ -24,6 +24,51 @@ func (c *conn) expect(r *run) {
 	r.Expect(r.slots)
 }
 
+// regroup divides each run that met a split between the halves, in a batch whose runs may go side
+// by side. Their places alternate with other runs', so reroute would spend a commit on each command.
+func (c *conn) regroup() {
+	b, routedBy := c.batch, c.routedBy
+	for i := 0; i < len(b.runs) && len(b.runs) > 1; i++ {
+		if b.runs[i].resharded() {
+			c.routedBy = c.server.node.Topology()
+			c.divide(b.runs[i])
+		}
+	}
+	c.routedBy = routedBy
+}
+
+// divide leaves stale to reroute unless each of its commands has one shard.
+func (c *conn) divide(stale *run) {
+	b, list := c.batch, stale.Commands()
+	commands, homes := make([]*engine.Command, len(list)), make([]cluster.ShardID, len(list))
+	for i, args := range list {
+		command, err := engine.ResolveLogged(args)
+		if err != nil {
+			return
+		}
+		s := spreadKeys(c.routedBy, command.Keys(nil, args))
+		if len(s.shards) != 1 {
+			return
+		}
+		commands[i], homes[i] = command, s.shards[0]
+	}
+	parts, first, next := map[cluster.ShardID]*run{}, len(b.runs), 0
+	for i := range b.places {
+		if at := &b.places[i]; at.run == stale {
+			if parts[homes[next]] == nil {
+				parts[homes[next]] = c.newRun(homes[next], stale.reach)
+			}
+			at.run = parts[homes[next]]
+			at.run.Add(commands[next], list[next])
+			next++
+		}
+	}
+	for _, r := range b.runs[first:] {
+		r.do(c.ctx)
+	}
+	c.chargeReplies(b.runs[first:], 0)
+}
+
 // reroute carries out commands of a batch whose replies are being written, in a batch of their own.
 func (c *conn) reroute(commands [][][]byte) error {
 	outer, keys, routedBy := c.batch, c.keys, c.routedBy

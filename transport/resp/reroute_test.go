@@ -153,6 +153,7 @@ func TestCommandsRoutedBeforeASplitAreRoutedAgain(t *testing.T) {
 		{"SET {b} 1; SET {c} 2; SET {a} 3; SET {c} 4", "+OK; +OK; +OK; +OK"},
 		{"INCR {c}; PING; DECR {c}; GET {a}; GET {c}", ":5; +PONG; :4; 3; 4"},
 		{"MGET {b} {c}", "[1 4]"},
+		{"MGET {c}; MGET {a}; MGET {b} {c}", "[4]; [3]; [1 4]"},
 		{"MGET {a} {c} {b}", "[3 4 1]"},
 		{"MULTI; GET {c}; EXEC", "+OK; +QUEUED; [4]"},
 		{"MULTI; GET {c}; PING; EXEC", "+OK; +QUEUED; +QUEUED; [4 +PONG]"},
