@@ -77,7 +77,7 @@ func (p *pair) apply(builtInTerm uint64, runs ...Run) {
 	p.t.Helper()
 	p.index++
 	p.leader.tokens = nil
-	entry := Entry{Header{Term: builtInTerm, NowMs: 1000, Digest: true}, runs}
+	entry := Entry{Header: Header{Term: builtInTerm, NowMs: 1000, Digest: true}, Runs: runs}
 	for _, m := range p.machines {
 		if err := m.Apply(p.index, 1, entry.Encode()); err != nil || m.AppliedIndex() != p.index {
 			p.t.Fatalf("at index %d: %v", m.AppliedIndex(), err)
@@ -124,7 +124,7 @@ func TestStandingReadersAreFedInTheSameEntryOldestFirst(t *testing.T) {
 
 func TestAMalformedEntryIsNotHalfApplied(t *testing.T) {
 	p := newPair(t, slots.All)
-	data := (&Entry{Header{Term: 1}, []Run{{Commands: encode("SET k v")}, {Commands: []byte{9}}}}).Encode()
+	data := (&Entry{Header: Header{Term: 1}, Runs: []Run{{Commands: encode("SET k v")}, {Commands: []byte{9}}}}).Encode()
 	if err := p.machines[0].Apply(2, 1, data); err == nil {
 		t.Fatal("it was accepted")
 	}
