@@ -7,6 +7,7 @@ export PATH := $(CURDIR)/.tools/env/bin:$(PATH)
 
 CONDA ?= micromamba
 TOOLS := redis-server=8.8.0 redis-py=7.4 python=3.12 golangci-lint=2.12
+TOOLS += kubernetes-server=1.34 kubernetes-client=1.34 kubernetes-helm=4.2 etcd=3.4 docker-compose=5.5
 # Packages with tests that need peers, root or time.
 HEAVY = $(shell git grep -l --untracked '^//go:build.* heavy' -- '*_test.go' | xargs -n1 dirname | sort -u | sed 's|^|./|')
 FUZZTIME ?= 10s
