@@ -11,7 +11,7 @@ import (
 var mayImport = map[string][]string{
 	"slots":          {},
 	"engine":         {"slots"},
-	"fsm":            {"engine"},
+	"fsm":            {"engine", "slots"},
 	"cluster":        {"fsm", "engine", "slots", "transport/peer"},
 	"transport/peer": {},
 	"transport/resp": {"cluster", "engine", "slots"},

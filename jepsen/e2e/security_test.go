@@ -34,7 +34,7 @@ func (w world) exchange(addr, request string) string {
 	w.must(conn.SetDeadline(time.Now().Add(rig.Patience)))
 	_, err := io.WriteString(conn, request)
 	w.must(err)
-	w.must(conn.Conn.(*net.TCPConn).CloseWrite())
+	_ = conn.Conn.(*net.TCPConn).CloseWrite() // fails if the node has hung up already
 	answer, err := io.ReadAll(conn.Conn)
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		w.Fatal(err)
