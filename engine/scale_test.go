@@ -73,7 +73,7 @@ func TestScaleManyKeysAndOneLargeHash(t *testing.T) {
 	}
 }
 
-func TestScaleTenGigabytesOfEntries(t *testing.T) {
+func TestScaleSeveralLongStreams(t *testing.T) {
 	h, n := diskHarness(t), scaled(10<<30/256)
 	for range 5 {
 		h.load(n/5, "XADD orders:@ * data VALUE", inOrder)
