@@ -106,10 +106,10 @@ func (c *trio) wantWhole(shards int, members ...int) {
 	})
 }
 
-func (c *trio) remove(through int, names ...string) (refusal string) {
+func (c *trio) remove(names ...string) (refusal string) {
 	c.t.Helper()
 	clustertest.Eventually(c.t, func() error {
-		progress, err := c.nodes[through].Remove(c.t.Context(), names)
+		progress, err := c.nodes[0].Remove(c.t.Context(), names)
 		if refusal = progress.Refusal; refusal == "" && len(progress.Unknown) < len(names) {
 			return errors.Join(err, fmt.Errorf("%+v", progress))
 		}
@@ -130,7 +130,7 @@ func TestFromThreeNodesToFiveAndBack(t *testing.T) {
 	c.start(4)
 	c.wantWhole(5, 0, 1, 2, 3, 4)
 
-	if refusal := c.remove(0, "node1", "node5"); refusal != "" {
+	if refusal := c.remove("node1", "node5"); refusal != "" {
 		t.Fatal(refusal)
 	}
 	c.wantWhole(5, 1, 2, 3)
@@ -148,10 +148,10 @@ func TestARemovedFounderJoinsAgainAndFoundsNothing(t *testing.T) {
 	c.join(1)
 	c.wantWhole(2, 0, 1)
 	before := c.nodes[0].Topology().Self.ID
-	if refusal := c.remove(0, "node1", "node2"); !strings.Contains(refusal, "no node would be left") {
+	if refusal := c.remove("node1", "node2"); !strings.Contains(refusal, "no node would be left") {
 		t.Fatalf("got %q", refusal)
 	}
-	if refusal := c.remove(0, "node1"); refusal != "" {
+	if refusal := c.remove("node1"); refusal != "" {
 		t.Fatal(refusal)
 	}
 	c.wantWhole(2, 1)
@@ -167,10 +167,10 @@ func TestARemovedFounderJoinsAgainAndFoundsNothing(t *testing.T) {
 func TestADeadNodeIsRemoved(t *testing.T) {
 	c := startFounders(t, 3, 0, 1)
 	c.stop(2)
-	if refusal := c.remove(0, "node2"); !strings.Contains(refusal, "needs node3") {
+	if refusal := c.remove("node2"); !strings.Contains(refusal, "needs node3") {
 		t.Fatalf("got %q", refusal)
 	}
-	if refusal := c.remove(0, "node3"); refusal != "" {
+	if refusal := c.remove("node3"); refusal != "" {
 		t.Fatal(refusal)
 	}
 	c.wantWhole(1, 0, 1)

@@ -13,8 +13,9 @@ import (
 	"braid/jepsen/rig"
 )
 
-func wantSize(t *testing.T, c *Cluster, nodes, shards int) {
+func wantSize(t *testing.T, c *Cluster, nodes int) {
 	t.Helper()
+	const shards = 5 // they never merge
 	status, leaders := must(c.Nodes[0].Status()), map[string]bool{}
 	for _, shard := range status.Shards {
 		if leaders[shard.Leader] = true; len(shard.Replicas) != 3 {
@@ -62,13 +63,13 @@ func TestGrowingAndShrinkingSurviveAKillAtEachStep(t *testing.T) {
 	must(c.Inject(Grow, c.Nodes[0]))
 	kills := killAtSteps(t, c, func() error { return settled(c.Nodes[0], 5) })
 	must(0, c.Heal())
-	wantSize(t, c, 5, 5)
+	wantSize(t, c, 5)
 
 	must(c.Inject(Shrink, c.Nodes[0]))
 	must(c.Inject(Shrink, c.Nodes[4]))
 	kills += killAtSteps(t, c, func() error { return c.askRemoval(askTimeout) })
 	must(0, c.Heal())
-	wantSize(t, c, 3, 5)
+	wantSize(t, c, 3)
 	if c.MustPass(t); kills < 12 {
 		t.Errorf("only %d steps were met", kills)
 	}
@@ -80,7 +81,7 @@ func TestBraidRemoveDrainsLiveAndDeadNodes(t *testing.T) {
 	must(c.Inject(Grow, c.Nodes[0]))
 	must(c.Inject(Grow, c.Nodes[0]))
 	must(0, c.Heal())
-	wantSize(t, c, 5, 5)
+	wantSize(t, c, 5)
 	first, live, dead := c.Nodes[0], c.Nodes[3], c.Nodes[4]
 	remove := func(args ...string) (string, error) {
 		output, err := exec.CommandContext(t.Context(), first.Binary, append([]string{"remove", "--addr", first.Addr()}, args...)...).CombinedOutput()
@@ -94,7 +95,7 @@ func TestBraidRemoveDrainsLiveAndDeadNodes(t *testing.T) {
 	must(remove(live.Name, dead.Name))
 	must(remove("--if-present", live.Name))
 	must(0, rig.Eventually(rig.Patience, func() error { return settled(first, 3) }))
-	wantSize(t, c, 3, 5)
+	wantSize(t, c, 3)
 	must(0, live.Alive())
 
 	// Both join as new when they start again.
@@ -102,6 +103,6 @@ func TestBraidRemoveDrainsLiveAndDeadNodes(t *testing.T) {
 	must(0, c.revive())
 	must(0, rig.Eventually(rig.Patience, func() error { return settled(first, 5) }))
 	must(0, c.AwaitBalance())
-	wantSize(t, c, 5, 5)
+	wantSize(t, c, 5)
 	c.MustPass(t)
 }

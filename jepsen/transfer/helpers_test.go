@@ -71,7 +71,7 @@ func (s server) call(args ...string) rig.Reply {
 }
 
 // pipe sends lines of words without waiting for each reply.
-func (s server) pipe(lines ...string) (replies []rig.Reply) {
+func (s server) pipe(lines ...string) {
 	s.Helper()
 	for batch := range slices.Chunk(lines, 500) {
 		for _, line := range batch {
@@ -83,10 +83,8 @@ func (s server) pipe(lines ...string) (replies []rig.Reply) {
 			if s.must(err); reply.Err() != nil {
 				s.Fatalf("%.80s: %v", line, reply.Err())
 			}
-			replies = append(replies, reply)
 		}
 	}
-	return replies
 }
 
 func (s server) want(line, want string) {
