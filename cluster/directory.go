@@ -42,7 +42,7 @@ func (d directory) damaged(name string) string { return d.path("damaged", name) 
 
 func (d directory) lock() (io.Closer, error) {
 	if err := record.MakeDir(d.fs, d.root); err != nil {
-		return nil, fmt.Errorf("make the data directory: %w: choose another with --dir", err)
+		return nil, fmt.Errorf("make the data directory %s (--dir): %w", d.root, err)
 	}
 	lock, err := d.fs.Lock(d.path("LOCK"))
 	if errors.As(err, new(*fs.PathError)) {
