@@ -1,26 +1,29 @@
-# `make`, `make test` and `make chaos` need only Go. Targets that depend on
-# `tools` install their peers from conda-forge into .tools, with micromamba.
+# `make`, `make test` and `make chaos` need only Go. The benchmark, the linters and
+# the heavy suites install their peers from conda-forge into .tools, with micromamba.
 
 # Pebble keeps its memory in another place under cgo, so tests and releases use one mode.
 export CGO_ENABLED := 0
-export PATH := $(CURDIR)/.tools/env/bin:$(PATH)
+export PATH := $(CURDIR)/.tools/env/bin:$(CURDIR)/.tools/redis/bin:$(PATH)
 
 CONDA ?= micromamba
-TOOLS := redis-server=8.8.0 redis-py=7.4 python=3.12 golangci-lint=2.12
+REDIS := redis-server=8.8.0
+TOOLS := $(REDIS) redis-py=7.4 python=3.12 golangci-lint=2.12
 TOOLS += kubernetes-server=1.34 kubernetes-client=1.34 kubernetes-helm=4.2 etcd=3.4 docker-compose=5.5
-# Packages with tests that need peers, root or time.
-HEAVY = $(shell git grep -l --untracked '^//go:build.* heavy' -- '*_test.go' | xargs -n1 dirname | sort -u | sed 's|^|./|')
-FAULTS := ./jepsen/chaos
+# Tests that need peers, root or time, and their packages.
+HEAVY_FILES = $(shell git grep -l --untracked '^//go:build.* heavy' -- '*_test.go')
+HEAVY_TESTS = $(shell sed -n 's/^func \(Test[A-Za-z0-9_]*\).*/\1/p' $(HEAVY_FILES) | paste -sd '|' -)
+HEAVY = $(sort $(addprefix ./,$(patsubst %/,%,$(dir $(HEAVY_FILES)))))
+FAULTS := ./jepsen/chaos ./jepsen/chaos/measure
 # Its overload tests need the machine to themselves.
 ALONE := ./jepsen/scenarios
-TEST_HEAVY := go test -tags heavy -count 1 -p 1 -timeout 60m $(TESTFLAGS)
+TEST_HEAVY = @go test -tags heavy -count 1 -p 1 -timeout 60m -run '^($(HEAVY_TESTS))$$' $(TESTFLAGS)
 FUZZTIME ?= 5s
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST_DIR ?= bin/dist
 DIST_FLAGS ?= -trimpath
 
-.PHONY: build test test-short test-full lane-faults lane-rest heavy-rest race fuzz lint bench scale chaos dist tools
+.PHONY: build test test-short test-full lane-faults lane-rest heavy-faults heavy-rest race fuzz lint bench scale chaos dist tools
 
 build:
 	go build -o bin/braid ./cmd/braid
@@ -37,12 +40,15 @@ test-full: tools
 	$(MAKE) -k -j2 lane-faults lane-rest fuzz
 	$(TEST_HEAVY) $(ALONE)
 
-# The fault harness mostly waits, so other work runs beside it.
+# Neither lane fills two cores, so they run side by side.
 lane-faults:
-	$(TEST_HEAVY) $(SIZE) $(FAULTS)
+	$(MAKE) -k -j1 heavy-faults lint
 
 lane-rest:
-	$(MAKE) -k -j1 test lint heavy-rest
+	$(MAKE) -k -j1 test heavy-rest
+
+heavy-faults:
+	$(TEST_HEAVY) $(SIZE) $(FAULTS)
 
 heavy-rest:
 	$(TEST_HEAVY) $(SIZE) $(filter-out $(FAULTS) $(ALONE),$(HEAVY))
@@ -63,7 +69,7 @@ lint: tools
 	golangci-lint run --build-tags faults ./cmd/...
 
 # Each of these passes ARGS on: make bench ARGS=--help
-bench: tools
+bench: .tools/redis/installed
 	go run ./jepsen/bench $(ARGS)
 
 scale:
@@ -86,7 +92,9 @@ dist:
 
 tools: .tools/env/installed
 
-.tools/env/installed: Makefile
-	@command -v $(CONDA) >/dev/null || { echo "This target needs micromamba (or CONDA=mamba) to install: $(TOOLS)"; exit 1; }
-	$(CONDA) create --yes --quiet --prefix $(CURDIR)/.tools/env --override-channels --channel conda-forge $(TOOLS)
+.tools/env/installed: PACKAGES = $(TOOLS)
+.tools/redis/installed: PACKAGES = $(REDIS)
+.tools/%/installed: Makefile
+	@command -v $(CONDA) >/dev/null || { echo "This target needs micromamba (or CONDA=mamba) to install: $(PACKAGES)"; exit 1; }
+	$(CONDA) create --yes --quiet --prefix $(CURDIR)/$(@D) --override-channels --channel conda-forge $(PACKAGES)
 	touch $@
