@@ -160,6 +160,12 @@ func TestASlowStartIsAliveAndNotReady(t *testing.T) {
 	notInSample(t)
 	s := busy(t, chaos.Options{Shards: 1, Namespaces: true})
 	leader, slow, other := s.roles()
+	// What had committed when the node last started.
+	var committed uint64
+	start := func() {
+		committed = s.replica(leader, leader).AppliedIndex
+		s.must(slow.Start())
+	}
 	notReadyForAWhile := func() {
 		t.Helper()
 		s.eventually(func() error { return s.probe(slow, "/livez") })
@@ -167,7 +173,6 @@ func TestASlowStartIsAliveAndNotReady(t *testing.T) {
 	}
 	readyOnceCaughtUp := func(end *chaos.Injection) {
 		t.Helper()
-		committed := s.replica(leader, leader).AppliedIndex
 		s.must(s.Lift(end))
 		s.eventually(func() error { return s.probe(slow, "/readyz") })
 		s.must(unless(s.replica(slow, slow).AppliedIndex >= committed, "it is ready before it has applied entry %d", committed))
@@ -177,7 +182,7 @@ func TestASlowStartIsAliveAndNotReady(t *testing.T) {
 	s.fill("{orders}:replayed", 4*mib)
 	slow.Kill()
 	hang := s.inject(chaos.DiskRule(chaos.Rule{Pattern: `^read shard-1/raft/log/.*\.seg$`, Skip: 1, Effect: chaos.Hang}), slow)
-	s.must(slow.Start())
+	start()
 	s.awaitStrike(hang)
 	notReadyForAWhile()
 	readyOnceCaughtUp(hang)
@@ -186,7 +191,7 @@ func TestASlowStartIsAliveAndNotReady(t *testing.T) {
 	slow.Kill()
 	s.fill("{orders}:fetched", 8*mib)
 	throttle := s.inject(chaos.CutLinks(network.Damage{BytesPerSecond: 200_000}, chaos.Link(leader, slow)), slow)
-	s.must(slow.Start())
+	start()
 	notReadyForAWhile()
 	readyOnceCaughtUp(throttle)
 

@@ -29,15 +29,19 @@ var fixedSettings = []setting{
 
 func isPattern(arg []byte) bool { return bytes.ContainsAny(arg, "*?[") }
 
-func (c *conn) configGet(w *reply.Writer, args [][]byte) error {
-	settings, patterns := slices.Concat(fixedSettings, c.server.slowLog.settings()), args[2:]
-	if slices.ContainsFunc(patterns, func(arg []byte) bool { return isPattern(arg) || engine.IsSetting(arg) }) {
-		replicated, err := c.replicatedSettings()
-		if err != nil {
+func (c *conn) configGet(w *reply.Writer, args [][]byte) (err error) {
+	var replicated []setting
+	if slices.ContainsFunc(args[2:], func(arg []byte) bool { return isPattern(arg) || engine.IsSetting(arg) }) {
+		if replicated, err = c.replicatedSettings(); err != nil {
 			return err
 		}
-		settings = append(settings, replicated...)
 	}
+	c.writeSettings(w, args[2:], replicated)
+	return nil
+}
+
+func (c *conn) writeSettings(w *reply.Writer, patterns [][]byte, replicated []setting) {
+	settings := slices.Concat(fixedSettings, c.server.slowLog.settings(), replicated)
 	start, count := w.Mark(), 0
 	for _, pattern := range patterns {
 		glob, lower := isPattern(pattern), bytes.ToLower(pattern)
@@ -55,7 +59,13 @@ func (c *conn) configGet(w *reply.Writer, args [][]byte) error {
 		})
 	}
 	w.MapAt(start, count)
-	return nil
+}
+
+func readSettings(pairs *replyReader) (settings []setting) {
+	for range pairs.header().n / 2 {
+		settings = append(settings, setting{string(pairs.bulk()), string(pairs.bulk())})
+	}
+	return settings
 }
 
 func (c *conn) replicatedSettings() (settings []setting, err error) {
@@ -67,9 +77,7 @@ func (c *conn) replicatedSettings() (settings []setting, err error) {
 	err = c.scatter(func() { c.addAnywhere(c.anyShard(topology).ID, command, args) }, func(runs []*run) error {
 		pairs := readReply(runs[0])
 		defer pairs.close()
-		for range pairs.header().n / 2 {
-			settings = append(settings, setting{string(pairs.bulk()), string(pairs.bulk())})
-		}
+		settings = readSettings(pairs)
 		return pairs.err
 	})
 	return settings, err

@@ -216,7 +216,10 @@ func commandGetKeys(_ *conn, w *reply.Writer, args [][]byte) error {
 	case err != nil:
 		return replyError("ERR Invalid number of arguments specified for command")
 	}
-	keys := command.Keys(nil, args)
+	keys := keysByKeyword(command, args)
+	if len(keys) == 0 {
+		keys = command.Keys(nil, args)
+	}
 	if len(keys) == 0 {
 		return replyError("ERR Invalid arguments specified for command")
 	}
@@ -225,6 +228,17 @@ func commandGetKeys(_ *conn, w *reply.Writer, args [][]byte) error {
 		w.Bulk(key)
 	}
 	return nil
+}
+
+// keysByKeyword finds a read's keys as Redis does for GETKEYS, where even a malformed one has some.
+func keysByKeyword(command *engine.Command, args [][]byte) [][]byte {
+	from, reads := map[string]int{"xread": 1, "xreadgroup": 4}[command.Name]
+	at := slices.IndexFunc(args[from:], func(arg []byte) bool { return is(arg, "streams") })
+	if !reads || at < 0 {
+		return nil
+	}
+	rest := args[from+at+1:]
+	return rest[:len(rest)/2]
 }
 
 func commandList(_ *conn, w *reply.Writer, args [][]byte) error {

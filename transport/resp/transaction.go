@@ -285,6 +285,7 @@ func (c *conn) runTransaction(t transaction) error {
 // whole-shard commands are about if they have any, and whether some member is the connection's own.
 func (c *conn) shardCommands(topology *cluster.Topology, members []member) (commands [][][]byte, scope []cluster.ShardInfo, mixed bool) {
 	commands = make([][][]byte, 0, len(members))
+	changesSettings := slices.ContainsFunc(members, func(m member) bool { return m.command.Name == "config|set" })
 	for i, m := range members {
 		if m.command.Flags&engine.Connection == 0 {
 			commands = append(commands, m.args)
@@ -294,6 +295,11 @@ func (c *conn) shardCommands(topology *cluster.Topology, members []member) (comm
 			continue
 		}
 		mixed = true
+		if m.command.Name == "config|get" && changesSettings {
+			// It must see the settings as they are at its place in the transaction.
+			_, read := engine.GetSettings()
+			commands, members[i].shardReplies = append(commands, read), 1
+		}
 		if m.command.Name != "config|set" {
 			continue
 		}
@@ -314,6 +320,9 @@ func (c *conn) splice(members []member, results *replyReader) error {
 		switch m := members[i]; {
 		case m.command.Flags&engine.Connection == 0:
 			err = results.copyValues(1, c.emit)
+		case m.shardReplies > 0 && m.command.Name == "config|get":
+			replicated := readSettings(results)
+			err = errors.Join(results.err, c.writeWith(func(w *reply.Writer) { c.writeSettings(w, m.args[2:], replicated) }))
 		case m.shardReplies > 0:
 			err = errors.Join(results.copyValues(m.shardReplies, func([]byte) error { return nil }), c.finishConfigSet(m.args))
 		default:
