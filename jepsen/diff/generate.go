@@ -78,6 +78,7 @@ type generator struct {
 	prefix    string
 	exclusive bool
 	blocking  bool
+	lastName  string // of the last step
 	// deep scripts build long streams and seldom destroy them.
 	deep bool
 	// exhausts lets a stream reach the largest ID, and rules out IDMP: see avoidsClock.
@@ -242,9 +243,12 @@ func (g *generator) add(args ...string) {
 // addFixed appends a command that shrinking must not take out of its unit.
 func (g *generator) addFixed(args ...string) {
 	const maxInlineBytes = 10_000 // before quoting
+	// A run of one name goes to its shards side by side, so which of them wakes a reader first is open.
+	unordered := g.Sharded && g.blocking && name(args) == g.lastName
+	g.lastName = name(args)
 	g.unit = append(g.unit, Step{
 		// Redis never answers a wrong password that comes while it has other replies to send.
-		Args: args, Conn: g.conn, Pipelined: g.chance(g.pipelinePercent) && !hasWord(args, "AUTH"),
+		Args: args, Conn: g.conn, Pipelined: g.chance(g.pipelinePercent) && !hasWord(args, "AUTH") && !unordered,
 		Inline: g.chance(g.inlinePercent) && len(strings.Join(args, " ")) < maxInlineBytes,
 	})
 }
