@@ -89,7 +89,7 @@ func TestGeneratedOnOneShard(t *testing.T) {
 
 func TestGeneratedOnThreeShards(t *testing.T) {
 	cluster := startBraid(t, 3, 3)
-	compareGenerated(t, cluster.Nodes[0].ProxyAddr(), generated(t, 70_000, 300_000, true))
+	compareGenerated(t, cluster.Nodes[0].ProxyAddr(), generated(t, 100_000, 300_000, true))
 	check(t, cluster.Verify())
 }
 
@@ -98,5 +98,5 @@ func TestRedisAgreesWithItself(t *testing.T) {
 	addr := startRedis(t)
 	check(t, against(t, addr).Run(slices.Values(readCaseFiles(t, *casesFlag))))
 	compareGenerated(t, addr, generated(t, 70_000, 300_000, false))
-	compareGenerated(t, addr, generated(t, 70_000, 100_000, true))
+	compareGenerated(t, addr, generated(t, 100_000, 100_000, true))
 }
