@@ -36,8 +36,6 @@ var (
 	cellGoals  = []goal{{against: durableRedis, must: 1, aim: 2}}
 )
 
-const cap10k = 10_000
-
 var rows = []row{
 	{name: "xadd", title: "XADD, 12 x 100", work: usualAppends(12, 100, trim{}), goals: []goal{appendGoal}},
 	{name: "proxy", title: "XADD, 12 x 100, through a follower's proxy port", work: usualAppends(12, 100, trim{}),
@@ -45,10 +43,10 @@ var rows = []row{
 	{name: "held", title: "XADD, 12 x 100, held", held: true, work: usualAppends(12, 100, trim{}),
 		goals: slices.Concat([]goal{appendGoal}, heldGoals)},
 	{name: "held-6x500", title: "XADD, 6 x 500, held", held: true, work: usualAppends(6, 500, trim{}), goals: heldGoals},
-	{name: "held-maxlen", title: "XADD MAXLEN ~ 10000, 6 x 500, held", held: true,
-		work: usualAppends(6, 500, trim{maxLen: cap10k, approximate: true}), goals: heldGoals},
-	{name: "held-maxlen-exact", title: "XADD MAXLEN 10000, 12 x 100, held", held: true,
-		work: usualAppends(12, 100, trim{maxLen: cap10k}), goals: heldGoals},
+	capped("held-maxlen", "XADD MAXLEN ~ 10000, 12 x 100, held", 12, 100, true),
+	capped("held-maxlen-6x500", "XADD MAXLEN ~ 10000, 6 x 500, held", 6, 500, true),
+	capped("held-exact", "XADD MAXLEN 10000, 12 x 100, held", 12, 100, false),
+	capped("held-exact-6x500", "XADD MAXLEN 10000, 6 x 500, held", 6, 500, false),
 	{name: "unpipelined", title: "XADD, 48 x 1", work: usualAppends(48, 1, trim{}),
 		goals: []goal{{against: durablePeers, must: 1.7, aim: 2.5}}},
 	{name: "latency", title: "XADD, one connection", work: appends{connections: 1, pipeline: 1, streams: 1, shape: load.Order}.prepare,
@@ -75,6 +73,11 @@ var rows = []row{
 
 func usualAppends(connections, pipeline int, trim trim) workload {
 	return appends{connections, pipeline, load.Lanes, load.Order, trim}.prepare
+}
+
+func capped(name, title string, connections, pipeline int, approximate bool) row {
+	work := usualAppends(connections, pipeline, trim{maxLen: 10_000, approximate: approximate})
+	return row{name: name, title: title, held: true, work: work, goals: heldGoals}
 }
 
 func cell(name, title string, pipeline, streams int, shape load.Shape) row {
