@@ -232,7 +232,7 @@ func (ws *waiters) enlist(requests []*Request) (picked []*waiter) {
 // feeds reports whether command may give a waiting group reader something to deliver.
 func feeds(command *engine.Command) bool {
 	switch command.Name {
-	case "xadd", "xnack", "xclaim", "rename", "renamenx", "copy", "xgroup|destroy", "braid.exec", "braid.exec-add":
+	case "xadd", "xappend", "xnack", "xclaim", "rename", "renamenx", "copy", "xgroup|destroy", "braid.exec", "braid.exec-add":
 		return true
 	}
 	return false

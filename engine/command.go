@@ -49,6 +49,7 @@ type Command struct {
 	Summary string
 	Syntax  string // the arguments, without the name
 	Differs string // how it differs from Redis, if it does
+	Beyond  bool   // Redis has no such command
 
 	run func(*call) error
 	// findKeys, for keys that move, appends them. It must accept any arguments of the right arity.
@@ -94,7 +95,7 @@ var (
 )
 
 func init() {
-	publicCommands = slices.Concat(keyCommands, stringCommands, hashCommands, streamCommands, connectionCommands)
+	publicCommands = slices.Concat(keyCommands, stringCommands, hashCommands, streamCommands, beyondCommands, connectionCommands)
 	slices.SortFunc(publicCommands, func(a, b *Command) int { return strings.Compare(a.Name, b.Name) })
 	for _, c := range slices.Concat(publicCommands, internalCommands) {
 		if commandsByName[c.Name] != nil {

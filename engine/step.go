@@ -71,7 +71,11 @@ type call struct {
 }
 
 // signal has the readers that are blocked on o try again.
-func (c *call) signal(o *object) { c.signalled = append(c.signalled, o.key()) }
+func (c *call) signal(o *object) {
+	if n := len(c.signalled); n == 0 || string(c.signalled[n-1]) != o.name {
+		c.signalled = append(c.signalled, o.key())
+	}
+}
 
 // block is a handler's answer when it must wait. wait must own its memory.
 func (c *call) block(wait Wait) error {

@@ -81,14 +81,12 @@ func (a *addition) parseOption(args [][]byte) (used int, err error) {
 func (a *addition) nextID(top stream.ID, nowMs int64) (stream.ID, error) {
 	next, ok := top.Next()
 	if !ok {
-		return next, replyError("ERR The stream has exhausted the last possible ID, unable to add more items")
+		return next, errIDsExhausted
 	}
 	id := a.id
 	switch {
 	case a.form == stream.Invalid:
-		if id.Ms = uint64(max(nowMs, 0)); id.Ms <= top.Ms {
-			id = next
-		}
+		id = generatedID(top, nowMs)
 	case a.form == stream.AnySeq && id.Ms == next.Ms:
 		id = next
 	}

@@ -63,7 +63,8 @@ func checkEveryCommandIsCompared(t *testing.T, addr string, recordings []Recordi
 	commands, err := rig.Call(addr, "COMMAND", "LIST")
 	check(t, err)
 	for _, command := range commands.Texts() {
-		braidsOwn := strings.HasPrefix(command, "braid") || strings.HasSuffix(command, "|help")
+		container, _, _ := strings.Cut(command, "|")
+		braidsOwn := slices.Contains([]string{"braid", "xappend", "xpolicy", "xschedule"}, container) || strings.HasSuffix(command, "|help")
 		if !braidsOwn && !compared[name(strings.Split(command, "|"))] {
 			t.Errorf("%s is never compared with Redis", command)
 		}

@@ -20,12 +20,14 @@ var page string
 type section struct {
 	Title    string
 	group    string
+	Beyond   bool
 	Commands []*engine.Command
 }
 
 func sections() []section {
 	all := []section{
 		{Title: "Streams", group: "stream"},
+		{Title: "Streams, beyond Redis", group: "stream", Beyond: true},
 		{Title: "Keys", group: "generic"},
 		{Title: "Strings", group: "string"},
 		{Title: "Hashes", group: "hash"},
@@ -35,7 +37,7 @@ func sections() []section {
 		{Title: "Cluster", group: "cluster"},
 	}
 	for _, command := range engine.Commands() {
-		i := slices.IndexFunc(all, func(s section) bool { return s.group == command.Group })
+		i := slices.IndexFunc(all, func(s section) bool { return s.group == command.Group && s.Beyond == command.Beyond })
 		if i < 0 {
 			log.Fatalf("%s is in the group %q, which has no section", command.Name, command.Group)
 		}
