@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"braid/internal/wake"
 	"braid/transport/peer"
 )
 
@@ -61,7 +62,7 @@ func (n *Node) isReachable(node peer.NodeID) bool {
 
 // keepName has the cluster follow a change of --name.
 func (n *Node) keepName() {
-	for n.layout().nameOf(n.id) != n.config.Name && sleep(n.ctx, time.Second) {
+	for n.layout().nameOf(n.id) != n.config.Name && wake.Sleep(n.ctx, time.Second) {
 		a := n.requestAdmission(namedNode{n.id, n.config.Name})
 		if a.Refused {
 			n.log.Warn("keeping the earlier name", "name", n.layout().nameOf(n.id), "reason", a.Reason)

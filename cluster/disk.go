@@ -3,6 +3,8 @@ package cluster
 import (
 	"sync/atomic"
 	"time"
+
+	"braid/internal/wake"
 )
 
 // cleanUpTime is how often a nearly full node cuts its logs and frees what was deleted.
@@ -22,7 +24,7 @@ func reserveBytes(totalBytes uint64) uint64 {
 
 func (n *Node) guardDisk() {
 	var cleaned time.Time
-	for pause := time.Duration(0); sleep(n.ctx, pause); {
+	for pause := time.Duration(0); wake.Sleep(n.ctx, pause); {
 		usage, err := n.dir.fs.GetDiskUsage(n.dir.root)
 		if err != nil {
 			n.fail(err)

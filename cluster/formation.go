@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"braid/internal/wake"
 	"braid/transport/peer"
 )
 
@@ -112,7 +113,7 @@ func (n *Node) checkCluster() error {
 
 // awaitOwnCluster repeats checkCluster until some node of the cluster has been heard.
 func (n *Node) awaitOwnCluster() {
-	for len(n.config.Join) > 0 && sleep(n.ctx, time.Second) && len(n.reports.current()) == 0 {
+	for len(n.config.Join) > 0 && wake.Sleep(n.ctx, time.Second) && len(n.reports.current()) == 0 {
 		if err := n.checkCluster(); err != nil {
 			n.fail(err)
 		}
@@ -131,7 +132,7 @@ func (n *Node) form() error {
 			complained = time.Now()
 			n.log.Warn("not in a cluster yet", "reason", err)
 		}
-		if !sleep(n.ctx, min(10*time.Millisecond+time.Since(began)/10, 500*time.Millisecond)) {
+		if !wake.Sleep(n.ctx, min(10*time.Millisecond+time.Since(began)/10, 500*time.Millisecond)) {
 			return errClosed
 		}
 	}

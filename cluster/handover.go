@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"braid/cluster/group"
+	"braid/internal/wake"
 	"braid/transport/peer"
 )
 
@@ -99,13 +100,13 @@ func (s *shard) pause(ctx context.Context) {
 
 func (s *shard) resume() {
 	s.paused.Store(false)
-	poke(s.writes.wake)
+	wake.Poke(s.writes.wake)
 }
 
 // await gives a condition that is about to hold some time to do so.
 func await(ctx context.Context, patience time.Duration, holds func() bool) {
 	for deadline := time.Now().Add(patience); !holds() && time.Now().Before(deadline); {
-		if !sleep(ctx, time.Millisecond) {
+		if !wake.Sleep(ctx, time.Millisecond) {
 			return
 		}
 	}
@@ -118,7 +119,7 @@ func (n *Node) Drain(ctx context.Context) {
 	if n.Topology() == nil {
 		return
 	}
-	poke(n.changed)
+	wake.Poke(n.changed)
 	const patience = 5 * time.Second
 	await(ctx, patience, func() bool {
 		return !slices.ContainsFunc(n.localReplicas(), func(r *replica) bool {

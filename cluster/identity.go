@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"braid/cluster/record"
+	"braid/internal/wake"
 	"braid/transport/peer"
 )
 
@@ -95,8 +96,8 @@ func (n *Node) learnLayout(l *layout) {
 	}); err != nil {
 		n.fail(err)
 	}
-	poke(n.changed)
-	poke(n.newCard)
+	wake.Poke(n.changed)
+	wake.Poke(n.newCard)
 }
 
 // rememberPeers keeps the other nodes' addresses for the next start.

@@ -14,6 +14,7 @@ import (
 	"braid/cluster/gossip"
 	"braid/cluster/group"
 	"braid/engine"
+	"braid/internal/wake"
 	"braid/transport/peer"
 )
 
@@ -104,7 +105,7 @@ func (n *Node) open() (err error) {
 			Node: id.Node, Started: id.Started,
 			PeerAddr: n.config.PeerAddr, ClientHost: n.config.ClientHost, ClientPort: n.config.ClientPort,
 		},
-		OnCard: func(peer.Card) { poke(n.newCard); poke(n.changed) },
+		OnCard: func(peer.Card) { wake.Poke(n.newCard); wake.Poke(n.changed) },
 	})
 	if err != nil {
 		return err
@@ -196,15 +197,6 @@ func (n *Node) localReplicas() []*replica {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	return slices.Collect(maps.Values(n.replicas))
-}
-
-// sleep waits, and reports whether ctx is still live.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
 }
 
 // Done is closed when the node has failed or has been closed.

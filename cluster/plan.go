@@ -8,13 +8,14 @@ import (
 
 	"braid/cluster/group"
 	"braid/cluster/record"
+	"braid/internal/wake"
 	"braid/slots"
 	"braid/transport/peer"
 )
 
 // planInBackground has the metadata group's leader take the layout one step at a time towards where it should be.
 func (n *Node) planInBackground() {
-	for sleep(n.ctx, tickTime) {
+	for wake.Sleep(n.ctx, tickTime) {
 		if r := n.replica(metaGroup); r == nil || !r.group.State().Leading || n.agreedLayout().isSettled() {
 			continue
 		}
@@ -22,7 +23,7 @@ func (n *Node) planInBackground() {
 		l := n.agreedLayout()
 		next, step := l.nextStep(n.pollAll(n.ctx))
 		if next == nil {
-			sleep(n.ctx, tickTime)
+			wake.Sleep(n.ctx, tickTime)
 		} else if err := n.changeLayout(next); err != nil {
 			n.log.Debug("will try again", "step", step, "error", err)
 		} else {

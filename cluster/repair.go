@@ -8,6 +8,7 @@ import (
 	"braid/cluster/group"
 	"braid/cluster/record"
 	"braid/engine"
+	"braid/internal/wake"
 	"braid/transport/peer"
 )
 
@@ -30,7 +31,7 @@ func (n *Node) keepReplica(id group.ID) {
 		var err error
 		if n.awaitBirth(n.ctx, id); !n.layout().placementOf(id).includes(n.id) {
 			err = n.discardReplica(id)
-			sleep(n.ctx, pollTime)
+			wake.Sleep(n.ctx, pollTime)
 		} else if err = n.runReplica(id); n.ctx.Err() == nil && isDamage(err) {
 			err = n.startOver(id, err)
 		}
@@ -76,13 +77,13 @@ func (n *Node) startOver(id group.ID, cause error) error {
 		led, hopeless := prospects(p, n.pollAll(n.ctx))
 		if hopeless {
 			// Stay for a moment, so that another damaged replica can draw the same conclusion.
-			sleep(n.ctx, pollPatience)
+			wake.Sleep(n.ctx, pollPatience)
 			return fmt.Errorf("%s has too few sound replicas to repair this one: %w", p, cause)
 		}
 		if led {
 			break
 		}
-		if !sleep(n.ctx, tickTime) {
+		if !wake.Sleep(n.ctx, tickTime) {
 			return nil
 		}
 	}
@@ -124,7 +125,7 @@ func (n *Node) finishBuilding(r *replica) {
 		return
 	}
 	for !r.isWhole() {
-		if !sleep(r.ctx, tickTime) {
+		if !wake.Sleep(r.ctx, tickTime) {
 			return
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"braid/cluster/record"
 	"braid/engine"
 	"braid/fsm"
+	"braid/internal/wake"
 )
 
 // replica is this node's running member of one group.
@@ -99,7 +100,7 @@ func (n *Node) runReplica(id group.ID) (err error) {
 	log := n.log.With("group", replicaName(id))
 	config := group.Config{
 		ID: id, Self: r.self, Storage: dir.storage(), Logger: log, Clock: n.config.Clock,
-		OnChange: func() { poke(n.changed) }, OnFailure: r.fail, HoldsLog: func() bool { return n.isAheadOfLayout(r) },
+		OnChange: func() { wake.Poke(n.changed) }, OnFailure: r.fail, HoldsLog: func() bool { return n.isAheadOfLayout(r) },
 	}
 	if id == metaGroup {
 		if config.Machine, err = openMetaMachine(directory{dir.fs, dir.state()}, n.learnLayout); err != nil {
@@ -143,14 +144,14 @@ func (n *Node) serveReplica(r *replica) {
 	n.mu.Lock()
 	n.replicas[r.id] = r
 	n.mu.Unlock()
-	poke(n.changed)
+	wake.Poke(n.changed)
 
 	<-r.ctx.Done()
 
 	n.mu.Lock()
 	delete(n.replicas, r.id)
 	n.mu.Unlock()
-	poke(n.changed)
+	wake.Poke(n.changed)
 	if cause := context.Cause(r.ctx); !isDamage(cause) && !errors.Is(cause, errMovedAway) {
 		n.fail(cause) // now, as stopping may wait for a disk that has hung
 	}

@@ -10,6 +10,7 @@ import (
 
 	"braid/cluster/group"
 	"braid/fsm"
+	"braid/internal/wake"
 	"braid/transport/peer"
 )
 
@@ -174,9 +175,9 @@ func (n *Node) pollWhileMember(node peer.NodeID) {
 		pause := pollTime
 		if _, planned := n.agreedLayout().splitting(); planned {
 			pause = splitPollTime
-			poke(n.changed)
+			wake.Poke(n.changed)
 		}
-		if !sleep(n.ctx, pause) {
+		if !wake.Sleep(n.ctx, pause) {
 			return
 		}
 	}

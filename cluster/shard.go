@@ -10,6 +10,7 @@ import (
 	"braid/cluster/group"
 	"braid/engine"
 	"braid/fsm"
+	"braid/internal/wake"
 	"braid/slots"
 )
 
@@ -64,7 +65,7 @@ func newShard(owned slots.Range, clock *clock, store *engine.Engine) *shard {
 	s := &shard{slots: owned, clock: clock, store: store, elected: make(chan struct{}, 1)}
 	s.format.Store(uint32(fsm.OldestFormat))
 	s.writes.wake = make(chan struct{}, 1)
-	s.waiters.wake = func() { poke(s.writes.wake) }
+	s.waiters.wake = func() { wake.Poke(s.writes.wake) }
 	return s
 }
 

@@ -11,6 +11,7 @@ import (
 	"braid/cluster/record"
 	"braid/engine"
 	"braid/fsm"
+	"braid/internal/wake"
 	"braid/slots"
 	"braid/transport/peer"
 )
@@ -106,7 +107,7 @@ func (r *replica) proposeSplit(plan split) error {
 	order.Founders[own], order.Founders[first] = order.Founders[first], order.Founders[own]
 
 	s.resign(term + 1)
-	defer poke(s.elected)
+	defer wake.Poke(s.elected)
 	entry := fsm.Entry{Header: s.header(term, 0), Split: order}
 	return r.group.Propose(entry.Encode())
 }
@@ -173,7 +174,7 @@ func (n *Node) deliverChild(parent group.ID, store *engine.Engine) error {
 	}
 	if owned, epoch := store.Ownership(); err == nil && epoch != 0 && owned.Last < from.At {
 		if child := n.dir.replica(from.Child); child.isAbsent() {
-			defer poke(n.changed)
+			defer wake.Poke(n.changed)
 			return record.Rename(disk, draft.root, child.root)
 		}
 	}
@@ -187,7 +188,7 @@ func (d directory) isAbsent() bool {
 
 // awaitBirth waits for as long as a missing replica may yet come from its parent's on this node.
 func (n *Node) awaitBirth(ctx context.Context, id group.ID) {
-	for n.isExpected(id) && sleep(ctx, retryTime) {
+	for n.isExpected(id) && wake.Sleep(ctx, retryTime) {
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"braid/cluster/group"
 	"braid/fsm"
+	"braid/internal/wake"
 	"braid/transport/peer"
 )
 
@@ -43,10 +44,10 @@ func (n *Node) tend(r *replica, p placement) {
 	n.running.Go(func() {
 		if err := task(); err != nil {
 			n.log.Debug("will try again", "group", replicaName(r.id), "error", err)
-			sleep(r.ctx, pollTime)
+			wake.Sleep(r.ctx, pollTime)
 		}
 		r.busy.Store(false)
-		poke(n.changed)
+		wake.Poke(n.changed)
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 	"braid/cluster/group"
 	"braid/engine"
 	"braid/fsm"
+	"braid/internal/wake"
 )
 
 // observe keeps serving in step with leadership. It does not block.
@@ -16,9 +17,9 @@ func (s *shard) observe(state group.State) {
 		s.resign(state.Term)
 		s.checkClock()
 		if s.term.Load() == 0 {
-			poke(s.elected)
+			wake.Poke(s.elected)
 		} else if s.waiters.any.Load() {
-			poke(s.writes.wake) // readers may have been fed while the clock was in doubt
+			wake.Poke(s.writes.wake) // readers may have been fed while the clock was in doubt
 		}
 	} else {
 		s.resign(state.Term + 1)
@@ -115,6 +116,6 @@ func (s *shard) runTimers(ctx context.Context) {
 				}
 			}
 		}
-		sleep(ctx, pause)
+		wake.Sleep(ctx, pause)
 	}
 }

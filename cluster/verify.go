@@ -12,6 +12,7 @@ import (
 	"braid/cluster/group"
 	"braid/engine"
 	"braid/fsm"
+	"braid/internal/wake"
 )
 
 // checkShare keeps background checks to one part in this many of the time, however much data there is.
@@ -40,7 +41,7 @@ func (n *Node) Verify(ctx context.Context) Verification {
 
 func (n *Node) verifyShard(ctx context.Context, id ShardID) ShardDigests {
 	err := ErrUnavailable
-	for deadline := time.Now().Add(holdTime); time.Now().Before(deadline); sleep(ctx, tickTime) {
+	for deadline := time.Now().Add(holdTime); time.Now().Before(deadline); wake.Sleep(ctx, tickTime) {
 		if leader, _ := n.leaderOf(id); leader != "" {
 			var answer controlReply
 			if answer, err = n.control(ctx, leader, controlRequest{Compare: &id}); err == nil && answer.Comparison != nil {
@@ -150,7 +151,7 @@ func (n *Node) rebuildDivergent(q digestQuery) error {
 // checkInBackground finds damage that no read has met.
 func (n *Node) checkInBackground(r *replica) {
 	// The jitter keeps the replicas from all checking at once.
-	for pause := n.config.CheckInterval; sleep(r.ctx, pause+rand.N(pause/2+1)); {
+	for pause := n.config.CheckInterval; wake.Sleep(r.ctx, pause+rand.N(pause/2+1)); {
 		began := time.Now()
 		err := r.group.Scrub(r.ctx)
 		if err == nil && r.shard != nil {

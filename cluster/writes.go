@@ -10,6 +10,7 @@ import (
 
 	"braid/cluster/group"
 	"braid/fsm"
+	"braid/internal/wake"
 )
 
 const (
@@ -53,16 +54,8 @@ func (s *shard) enqueue(r *Request) bool {
 		q.queued = append(q.queued, r)
 	}
 	q.mu.Unlock()
-	poke(q.wake)
+	wake.Poke(q.wake)
 	return accepted
-}
-
-// poke wakes the goroutine that waits on signal, now or when it next does.
-func poke(signal chan<- struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
-	}
 }
 
 // setTerm refuses what is queued. What is proposed may still commit under the

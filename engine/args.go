@@ -82,5 +82,8 @@ func intArg(arg []byte) (int64, error) {
 	return n, nil
 }
 
+// IsWord reports whether arg is word, in any ASCII case, for the commands that a connection serves.
+func IsWord(arg []byte, word string) bool { return is(arg, word) }
+
 // ParseInt is parseInt for the commands that a connection serves.
 func ParseInt(arg []byte) (n int64, ok bool) { return parseInt(arg) }

@@ -8,6 +8,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"braid/engine/store"
+	"braid/internal/wake"
 )
 
 // digestPieceBytes is how much is hashed between two pauses.
@@ -34,8 +35,8 @@ func (e *Engine) Digest() (func(context.Context) (uint64, error), error) {
 			if err := readSnapshot(snapshot, func(r *store.Reader) { from = hashPiece(hash, r, from) }); err != nil {
 				return 0, err
 			}
-			if err := store.Rest(ctx, time.Since(began)); err != nil {
-				return 0, err
+			if !wake.Sleep(ctx, time.Since(began)) {
+				return 0, ctx.Err()
 			}
 		}
 		return hash.Sum64(), nil

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/memberlist"
 
+	"braid/internal/wake"
 	"braid/transport/peer"
 )
 
@@ -106,10 +107,7 @@ func (r *roster) NotifyUpdate(member *memberlist.Node) {
 	r.live[node] = seen
 	r.mu.Unlock()
 	if card, known := r.network.Card(node); !known || card.Started < seen.started {
-		select {
-		case r.news <- struct{}{}:
-		default:
-		}
+		wake.Poke(r.news)
 	}
 }
 

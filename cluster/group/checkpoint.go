@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"braid/cluster/record"
+	"braid/internal/wake"
 )
 
 const chunkBytes = 1 << 20
@@ -186,7 +187,7 @@ func (s *shipment) send() (err error) {
 		} else if time.Since(s.read().contact) > absenceTime {
 			return fmt.Errorf("the replica is away: %w", err)
 		} else {
-			pause(s.ctx, s.wakeAppender, redialInterval)
+			wake.Await(s.ctx, s.wakeAppender, redialInterval)
 		}
 		if s.ctx.Err() != nil {
 			return ErrNotLeader

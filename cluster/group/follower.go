@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"braid/internal/wake"
 )
 
 const (
@@ -123,7 +125,7 @@ func (f *follower) heartbeat() (reply, error) {
 				return answer, nil
 			}
 		}
-		if !pause(f.ctx, f.wakeHeartbeat, redialInterval) {
+		if !wake.Await(f.ctx, f.wakeHeartbeat, redialInterval) {
 			return reply{}, ErrNotLeader
 		}
 	}
@@ -139,16 +141,16 @@ func (f *follower) noteReachable(err error) {
 		f.group.logger.Info("a replica is answering", "replica", f.member)
 	}
 	if err == nil && (before.down || before.commit < f.group.log.lastPosition().Index) {
-		poke(f.wakeAppender)
+		wake.Poke(f.wakeAppender)
 	}
 }
 
 // awaitRetry paces the appender after a failed call. Given the error, Raft would
 // back off for up to ten seconds, and go on doing so once the follower is back.
 func (f *follower) awaitRetry() bool {
-	pause(f.ctx, nil, commitDelay)
+	wake.Sleep(f.ctx, commitDelay)
 	for f.ctx.Err() == nil && f.read().down {
-		pause(f.ctx, f.wakeAppender, presenceTime)
+		wake.Await(f.ctx, f.wakeAppender, presenceTime)
 	}
 	return f.ctx.Err() == nil
 }

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"braid/internal/wake"
 )
 
 // Group is one running replica. All its methods may be called at once.
@@ -188,7 +190,7 @@ func (g *Group) update(change func()) {
 	if state.Leading {
 		g.logger.Info("elected leader", "term", state.Term)
 	}
-	poke(g.alert)
+	wake.Poke(g.alert)
 	g.announce()
 }
 
@@ -284,22 +286,4 @@ func (g *Group) Scrub(ctx context.Context) error {
 		g.fail(err)
 	}
 	return err
-}
-
-// poke wakes the goroutine that waits on signal, now or when it next does.
-func poke(signal chan<- struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
-	}
-}
-
-// pause waits for a signal, which may be nil, or for d. It reports false if ctx has ended.
-func pause(ctx context.Context, signal <-chan struct{}, d time.Duration) bool {
-	select {
-	case <-signal:
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"braid/internal/wake"
 	"braid/transport/peer"
 )
 
@@ -26,7 +27,7 @@ func (g *Group) serve(conn *peer.Conn, member Member) {
 	defer g.suspect(member)
 	if t := g.tenure.Load(); t != nil {
 		if f := t.follower(member); f != nil {
-			poke(f.wakeHeartbeat) // it may be back
+			wake.Poke(f.wakeHeartbeat) // it may be back
 		}
 	}
 	from := newCaller(member)
@@ -110,7 +111,7 @@ func (g *Group) acceptAppend(from caller, r *request) (bool, error) {
 	g.catchUpIndex.CompareAndSwap(0, r.commit)
 	in, store := g.instance.Load(), g.log.store
 	for store.BytesAfter(g.applied.Load())-store.BytesAfter(in.raft.CommitIndex()) > maxUnappliedBytes {
-		if !pause(g.ctx, g.appliedMore, presenceTime) {
+		if !wake.Await(g.ctx, g.appliedMore, presenceTime) {
 			return false, ErrStopped
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"braid/cluster/record"
+	"braid/internal/durable"
 )
 
 // syncEveryChunks keeps a checkpoint from piling up dirty pages, which would
@@ -144,11 +145,7 @@ func (g *Group) install(snap snapshot, term uint64) error {
 	if err := g.incoming.finishFile(); err != nil {
 		return err
 	}
-	dir, err := g.FS.OpenDir(g.path(incomingName))
-	if err == nil {
-		err = cmp.Or(dir.Sync(), dir.Close())
-	}
-	if err != nil {
+	if err := durable.SyncDir(g.FS, g.path(incomingName)); err != nil {
 		return writeError(g.path(incomingName), err)
 	}
 	if err := g.raiseTerm(term); err != nil {

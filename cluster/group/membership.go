@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"braid/internal/wake"
 )
 
 const (
@@ -21,7 +23,7 @@ func (g *Group) reconfigured() {
 		t.reconfigure()
 	}
 	g.update(g.dropLinks)
-	poke(g.alert)
+	wake.Poke(g.alert)
 	g.announce()
 }
 
@@ -124,7 +126,7 @@ func (g *Group) Transfer(to Member) error {
 // await polls for a condition that is expected within milliseconds.
 func await(ctx context.Context, timeout time.Duration, done func() bool) bool {
 	for end := time.Now().Add(timeout); !done(); {
-		if time.Now().After(end) || !pause(ctx, nil, time.Millisecond) {
+		if time.Now().After(end) || !wake.Sleep(ctx, time.Millisecond) {
 			return false
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"braid/internal/wake"
 )
 
 // A leader of three commits with one follower, its partner. The other is sent
@@ -28,7 +30,7 @@ func (f *follower) gather(args *raft.AppendEntriesRequest) {
 	if len(args.Entries) == 0 || !f.canWait(log.store.BytesAfter(args.PrevLogEntry)) {
 		return
 	}
-	pause(f.ctx, nil, gatherTime)
+	wake.Sleep(f.ctx, gatherTime)
 	for len(args.Entries) < maxAppendEntries {
 		next := new(raft.Log)
 		// A later term's entries are another leader's to send.

@@ -3,6 +3,8 @@ package group
 import (
 	"math"
 	"time"
+
+	"braid/internal/wake"
 )
 
 // absenceTime is how long a replica that has stopped answering is expected
@@ -24,7 +26,7 @@ type snapshot struct {
 // maintain takes snapshots and gives back disk space.
 func (g *Group) maintain() {
 	var before int64
-	for pause(g.ctx, g.snapshotDue, g.tuning.tidyInterval) {
+	for wake.Await(g.ctx, g.snapshotDue, g.tuning.tidyInterval) {
 		now := g.replayBytes.Load()
 		restsWithEnough := now == before && now >= g.tuning.snapshotBytes/64
 		if g.compact(g.needsSnapshot(now) || restsWithEnough, false) != nil {

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"braid/internal/wake"
 )
 
 // The keys that Raft uses.
@@ -181,9 +183,9 @@ func (m raftMachine) Apply(entry *raft.Log) any {
 		}
 	}
 	m.applied.Store(entry.Index)
-	poke(m.appliedMore)
+	wake.Poke(m.appliedMore)
 	if m.needsSnapshot(m.replayBytes.Add(int64(len(entry.Data)) + entryWeightBytes)) {
-		poke(m.snapshotDue)
+		wake.Poke(m.snapshotDue)
 	}
 	return true
 }

@@ -5,6 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"braid/internal/wake"
 )
 
 // tenure is one term of leading.
@@ -79,4 +81,4 @@ func (t *tenure) each(visit func(*follower)) {
 	}
 }
 
-func (t *tenure) wakeAppenders() { t.each(func(f *follower) { poke(f.wakeAppender) }) }
+func (t *tenure) wakeAppenders() { t.each(func(f *follower) { wake.Poke(f.wakeAppender) }) }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"braid/internal/wake"
 	"braid/transport/peer"
 )
 
@@ -47,7 +48,7 @@ func (g *Group) suspect(m Member) {
 	defer g.mu.Unlock()
 	if m == g.published.Leader {
 		g.heard.suspected = true
-		poke(g.alert)
+		wake.Poke(g.alert)
 	}
 }
 
@@ -112,7 +113,7 @@ func (g *Group) watch() {
 	p := poller{group: g, pending: map[Member]bool{}, answers: make(chan opinion)}
 	started := time.Now()
 	ledAt, wait := started, time.Duration(0)
-	for pause(g.ctx, g.alert, wait) {
+	for wake.Await(g.ctx, g.alert, wait) {
 		g.failIfHung()
 		var news leaderNews
 		g.update(func() {

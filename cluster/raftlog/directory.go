@@ -1,7 +1,6 @@
 package raftlog
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,6 +9,8 @@ import (
 	"sync"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"braid/internal/durable"
 )
 
 const (
@@ -45,14 +46,6 @@ func parseFileName(name, suffix string) (number uint64, ok bool) {
 	return number, ok && err == nil
 }
 
-func syncDir(fs vfs.FS, path string) error {
-	dir, err := fs.OpenDir(path)
-	if err == nil {
-		err = cmp.Or(dir.Sync(), dir.Close())
-	}
-	return writeError(path, err)
-}
-
 // newSegment returns a durable segment with no entries.
 func (d *directory) newSegment(h segmentHeader) (*segment, error) {
 	s := &segment{segmentHeader: h, path: d.file(h.number, segmentSuffix), offsets: []int64{blockBytes}}
@@ -71,7 +64,7 @@ func (d *directory) newSegment(h segmentHeader) (*segment, error) {
 		err = s.file.SyncData()
 	}
 	if err = writeError(s.path, err); err == nil {
-		err = syncDir(d.fs, d.path)
+		err = writeError(d.path, durable.SyncDir(d.fs, d.path))
 	}
 	if err != nil {
 		_ = s.file.Close()

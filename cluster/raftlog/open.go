@@ -14,6 +14,8 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/hashicorp/raft"
+
+	"braid/internal/durable"
 )
 
 const (
@@ -220,7 +222,7 @@ func (l *Log) secureTail() (err error) {
 		return err
 	}
 	// A log that was never written may have been made by a call that did not finish.
-	return cmp.Or(syncDir(l.dir.fs, l.dir.path), syncDir(l.dir.fs, l.dir.fs.PathDir(l.dir.path)))
+	return writeError(l.dir.path, cmp.Or(durable.SyncDir(l.dir.fs, l.dir.path), durable.SyncDir(l.dir.fs, l.dir.fs.PathDir(l.dir.path))))
 }
 
 // cacheLast spares an idle leader from reading its last entry at every heartbeat.

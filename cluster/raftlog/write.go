@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/hashicorp/raft"
+
+	"braid/internal/wake"
 )
 
 // StoreLog is StoreLogs for one entry.
@@ -184,9 +186,6 @@ func (l *Log) finishWrite(err error) error {
 		l.fail(err)
 		return err
 	}
-	select {
-	case l.written <- struct{}{}:
-	default:
-	}
+	wake.Poke(l.written)
 	return nil
 }

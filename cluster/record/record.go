@@ -12,6 +12,8 @@ import (
 	"io/fs"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"braid/internal/durable"
 )
 
 // Version is the format of every record.
@@ -101,11 +103,11 @@ func Rename(disk vfs.FS, from, to string) error {
 		return err
 	}
 	if disk.PathDir(from) != disk.PathDir(to) {
-		if err := syncDir(disk, disk.PathDir(from)); err != nil {
+		if err := durable.SyncDir(disk, disk.PathDir(from)); err != nil {
 			return err
 		}
 	}
-	return syncDir(disk, disk.PathDir(to))
+	return durable.SyncDir(disk, disk.PathDir(to))
 }
 
 // MakeDir durably creates dir, if it is not there.
@@ -113,13 +115,5 @@ func MakeDir(disk vfs.FS, dir string) error {
 	if err := disk.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	return syncDir(disk, disk.PathDir(dir))
-}
-
-func syncDir(disk vfs.FS, path string) error {
-	dir, err := disk.OpenDir(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return durable.SyncDir(disk, disk.PathDir(dir))
 }

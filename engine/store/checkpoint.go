@@ -7,6 +7,8 @@ import (
 	"path"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"braid/internal/durable"
 )
 
 // A restore builds its copy beside the store. Renaming the copy from staging to
@@ -99,7 +101,7 @@ func Stage(o Options, checkpoint string) error {
 	if err := checkCheckpoint(o, staging); err != nil {
 		return err
 	}
-	if err := syncDir(disk, staging); err != nil {
+	if err := durable.SyncDir(disk, staging); err != nil {
 		return err
 	}
 	// A store that failed in the middle of a change has left one there.
@@ -145,13 +147,5 @@ func renameDurably(disk vfs.FS, from, to string) error {
 	if err := disk.Rename(from, to); err != nil {
 		return err
 	}
-	return syncDir(disk, disk.PathDir(to))
-}
-
-func syncDir(disk vfs.FS, dir string) error {
-	f, err := disk.OpenDir(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(f.Sync(), f.Close())
+	return durable.SyncDir(disk, disk.PathDir(to))
 }

@@ -12,6 +12,8 @@ import (
 	"syscall"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"braid/internal/durable"
 )
 
 // strictFS is the disk as Pebble sees it.
@@ -24,7 +26,7 @@ func (d strictFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File,
 	// A marker names a new MANIFEST. Pebble syncs their directory once for both,
 	// so a power cut could keep the marker alone.
 	if strings.HasPrefix(d.PathBase(name), "marker.") {
-		if err := syncDir(d.FS, d.PathDir(name)); err != nil {
+		if err := durable.SyncDir(d.FS, d.PathDir(name)); err != nil {
 			return nil, err
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"braid/internal/wake"
 )
 
 // Pebble compacts as data arrives, so what a quiet store deletes would keep its
@@ -41,10 +43,7 @@ func (r *reclaimer) note(deleted span) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.deleted = r.deleted.union(deleted)
-	select {
-	case r.noted <- struct{}{}:
-	default:
-	}
+	wake.Poke(r.noted)
 }
 
 func (r *reclaimer) take() (deleted span) {
@@ -69,7 +68,7 @@ func (s *Store) reclaim(ctx context.Context) {
 				err = s.db.Compact(ctx, lend(deleted.from), lend(deleted.to), false)
 			}
 			blobsAged = time.After(blobRewriteAge + reclaimPause)
-			_ = Rest(ctx, max(reclaimPause, reclaimRestFactor*time.Since(began))) // the loop sees ctx end
+			wake.Sleep(ctx, max(reclaimPause, reclaimRestFactor*time.Since(began)))
 		}
 		if ctx.Err() == nil {
 			_ = s.fail(err)

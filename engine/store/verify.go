@@ -10,6 +10,8 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"braid/internal/wake"
 )
 
 const (
@@ -18,15 +20,6 @@ const (
 	scrubRestFactor = 4
 )
 
-// Rest pauses background work for d, unless ctx ends first.
-func Rest(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err()
-}
-
 // Scrub verifies every file on the disk, past any cache of Pebble's, at a gentle pace. Damage fails the store.
 func (s *Store) Scrub(ctx context.Context) (err error) {
 	// Links keep the files from being compacted away meanwhile.
@@ -34,7 +27,9 @@ func (s *Store) Scrub(ctx context.Context) (err error) {
 	defer func() { err = errors.Join(err, disk.RemoveAll(links)) }()
 	if err = s.Checkpoint(links); err == nil {
 		err = verify(s.options, links, s.options.Dir, func(name string, took time.Duration) error {
-			return errors.Join(disk.Remove(disk.PathJoin(links, name)), Rest(ctx, scrubRestFactor*took))
+			err := disk.Remove(disk.PathJoin(links, name))
+			wake.Sleep(ctx, scrubRestFactor*took)
+			return errors.Join(err, ctx.Err())
 		})
 	}
 	if !isDamage(err) {

@@ -14,17 +14,17 @@ import (
 func TestThreeNodesFormSpreadLeadersAndRedirect(t *testing.T) {
 	w := newWorld(t)
 	cluster, err := w.NewCluster(rig.Options{})
-	w.must(err)
+	w.Must(err)
 	// The last founder comes first, and may not serve alone.
 	early := cluster.Nodes[2]
-	w.must(early.Start())
+	w.Must(early.Start())
 	w.awaitHTTP(early.Process, "http://"+early.HTTPAddr()+"/livez", http.StatusOK)
 	w.awaitHTTP(early.Process, "http://"+early.HTTPAddr()+"/readyz", http.StatusServiceUnavailable)
-	w.must(cluster.Start())
-	w.must(cluster.WaitBalanced())
+	w.Must(cluster.Start())
+	w.Must(cluster.WaitBalanced())
 
 	status, err := cluster.Status()
-	w.must(err)
+	w.Must(err)
 	leaders := map[string]bool{}
 	for _, shard := range status.Shards {
 		leaders[shard.Leader] = true
@@ -40,20 +40,20 @@ func TestThreeNodesFormSpreadLeadersAndRedirect(t *testing.T) {
 		leader := w.leader(cluster, key)
 		moved := fmt.Sprintf(`-"MOVED %d %s"`, rig.Slot(key), leader.Addr())
 		for _, follower := range cluster.Others(leader) {
-			conn := w.dial(follower.Addr())
+			conn := w.Connect(follower.Addr())
 			w.expect(conn, "XADD "+key+" * f v", moved)
 			w.expect(conn, "XLEN {"+key+"}:other", moved)
 			w.expect(conn, "CLUSTER KEYSLOT x{"+key+"}", fmt.Sprint(":", rig.Slot(key)))
 			w.mentions(w.call(conn, "CLUSTER SLOTS").String(), fmt.Sprintf(`:%d *[$"%s" :%d `, status.ShardOf(key).Slots.Last, leader.Host, leader.Port))
 		}
-		conn := w.dial(leader.Addr())
+		conn := w.Connect(leader.Addr())
 		w.expect(conn, "XLEN "+key, ":0")
 		w.expect(conn, "XADD "+key+" 1-1 f v", `$"1-1"`)
 		w.expect(conn, "EXISTS "+key+" {"+key+"}:other", ":1")
 		w.expect(conn, "XREAD STREAMS "+key+" other 0 0", `-"CROSSSLOT `)
 		w.expect(conn, "KEYS *", `*[$"`+key+`"]`)
 	}
-	proxy := w.dial(early.ProxyAddr())
+	proxy := w.Connect(early.ProxyAddr())
 	w.expect(proxy, "DBSIZE", ":3")
 	w.expect(proxy, "DEL "+strings.Join(shardKeys, " "), ":3")
 }
@@ -61,20 +61,20 @@ func TestThreeNodesFormSpreadLeadersAndRedirect(t *testing.T) {
 func TestASecretKeepsStrangersOut(t *testing.T) {
 	w := newWorld(t)
 	cluster := w.cluster(rig.Options{Shards: 1, Password: "open-sesame", Flags: []string{"--cluster-secret", "a secret of the three founders"}})
-	conn := w.dial(cluster.Nodes[0].ProxyAddr())
+	conn := w.Connect(cluster.Nodes[0].ProxyAddr())
 	w.expect(conn, "XADD k 1-1 f v", `-"NOAUTH `)
 	w.expect(conn, "AUTH guess", `-"WRONGPASS `)
 	w.expect(conn, "AUTH open-sesame", "+OK")
 	w.expect(conn, "XADD k 1-1 f v", `$"1-1"`)
-	w.must(cluster.Verify())
+	w.Must(cluster.Verify())
 	w.braid(0, []string{"status", "--addr", cluster.Nodes[1].Addr(), "--password", "open-sesame"})
 	w.braid(1, []string{"status", "--addr", cluster.Nodes[1].Addr()}, "--password")
 
 	for _, flags := range [][]string{nil, {"--cluster-secret", "the secret of some other cluster"}} {
 		stranger := w.node()
 		stranger.Join, stranger.Flags = cluster.Nodes[0].Join, flags
-		w.must(stranger.Start())
-		w.must(rig.Eventually(rig.Patience, func() error { return logMentions(stranger.Process, "secret") }))
+		w.Must(stranger.Start())
+		w.Must(rig.Eventually(rig.Patience, func() error { return logMentions(stranger.Process, "secret") }))
 		stranger.Kill()
 	}
 	if status, err := cluster.Status(); err != nil || len(status.Nodes) != 3 {
@@ -94,29 +94,29 @@ func TestANodeThatWasAwayCatchesUpBySnapshot(t *testing.T) {
 	away := cluster.Others(leader)[0]
 	away.Kill()
 
-	conn := w.dial(leader.Addr())
+	conn := w.Connect(leader.Addr())
 	w.call(conn, "XGROUP CREATE k g $ MKSTREAM")
 	for range 200 {
 		w.call(conn, "XADD k * f "+strings.Repeat("v", 1000))
 	}
 	w.call(conn, "XREADGROUP GROUP g c COUNT 7 STREAMS k >")
 	for _, node := range cluster.Others(away) {
-		w.must(node.Snapshot())
+		w.Must(node.Snapshot())
 	}
 	w.call(conn, "XADD k * after snapshot")
 
-	w.must(away.Start())
-	w.must(cluster.WaitHealthy())
-	w.must(cluster.Verify())
+	w.Must(away.Start())
+	w.Must(cluster.WaitHealthy())
+	w.Must(cluster.Verify())
 	status, err := away.Status()
-	w.must(err)
+	w.Must(err)
 	for _, replica := range status.Shards[0].Replicas {
 		if replica.Node == away.Name && replica.Installs == 0 {
 			t.Errorf("%s caught up without a snapshot: %+v", away.Name, replica)
 		}
 	}
 	leader.Kill()
-	conn = w.dial(away.ProxyAddr())
+	conn = w.Connect(away.ProxyAddr())
 	w.expect(conn, "XLEN k", ":201")
 	w.expect(conn, "XPENDING k g", "*[:7 ")
 }
@@ -125,7 +125,7 @@ func TestMalformedInputGetsAnErrorAndTheNodeLives(t *testing.T) {
 	w := newWorld(t)
 	cluster := w.cluster(rig.Options{Nodes: 1})
 	node := cluster.Nodes[0]
-	witness := w.dial(node.ProxyAddr())
+	witness := w.Connect(node.ProxyAddr())
 	for _, addr := range []string{node.Addr(), node.ProxyAddr()} {
 		for wire, want := range map[string]string{
 			"*x\r\n":                             "Protocol error",
@@ -143,9 +143,9 @@ func TestMalformedInputGetsAnErrorAndTheNodeLives(t *testing.T) {
 			"XADD k MAXLEN -1 * f v\r\n":         "MAXLEN",
 			"XREADGROUP GROUP g c STREAMS k\r\n": "wrong number of arguments",
 		} {
-			conn := w.dial(addr)
+			conn := w.Connect(addr)
 			_, err := io.WriteString(conn, wire)
-			w.must(err)
+			w.Must(err)
 			if reply, err := conn.Receive(); err != nil || reply.Err() == nil || !strings.Contains(reply.Text, want) {
 				t.Errorf("%.40q: got %v, %v; want %s", wire, reply, err, want)
 			}
@@ -153,15 +153,15 @@ func TestMalformedInputGetsAnErrorAndTheNodeLives(t *testing.T) {
 	}
 	// Half a command, and clients that have dialled the wrong port.
 	for _, addr := range []string{node.Addr(), node.PeerAddr(), node.HTTPAddr()} {
-		conn := w.dial(addr)
+		conn := w.Connect(addr)
 		_, err := io.WriteString(conn, "*3\r\n$3\r\nSET\r\n$1\r\nk\r\n$100\r\n"+strings.Repeat("\xff", 90))
-		w.must(err)
-		w.must(conn.Conn.(*net.TCPConn).CloseWrite())
+		w.Must(err)
+		w.Must(conn.Conn.(*net.TCPConn).CloseWrite())
 		for err == nil {
 			_, err = conn.Receive()
 		}
 	}
 	w.expect(witness, "DBSIZE", ":0")
 	w.expect(witness, "XADD k 1-1 f v", `$"1-1"`)
-	w.must(cluster.WaitHealthy())
+	w.Must(cluster.WaitHealthy())
 }

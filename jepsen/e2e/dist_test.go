@@ -28,20 +28,20 @@ func (w world) runIn(dir string, argv ...string) string {
 // runsDev starts binary in an empty directory, with no environment.
 func (w world) runsDev(binary string) {
 	ports, err := w.Ports(5)
-	w.must(err)
+	w.Must(err)
 	home := filepath.Join(w.Dir, "home")
-	w.must(os.Mkdir(home, 0o700))
+	w.Must(os.Mkdir(home, 0o700))
 	dev, err := w.Start("dev", nil, "sh", "-c", `cd "$0" && exec env -i "$@"`, home, binary, "dev",
 		"--port", strconv.Itoa(ports[0]), "--proxy-port", strconv.Itoa(ports[3]), "--http-port", strconv.Itoa(ports[4]))
-	w.must(err)
-	w.must(rig.Eventually(rig.Patience, func() error { return logMentions(dev, "Braid is ready") }))
-	w.expect(w.dial(rig.HostPort(rig.Loopback, ports[3])), "XADD orders 1-1 item book", `$"1-1"`)
+	w.Must(err)
+	w.Must(rig.Eventually(rig.Patience, func() error { return logMentions(dev, "Braid is ready") }))
+	w.expect(w.Connect(rig.HostPort(rig.Loopback, ports[3])), "XADD orders 1-1 item book", `$"1-1"`)
 	page, err := fetch(http.DefaultClient, "http://"+rig.HostPort(rig.Loopback, ports[4])+"/metrics")
-	w.must(err)
+	w.Must(err)
 	w.mentions(page, `braid_commands_total{command="xadd",node="node1"} 1`, `braid_ready{node="node3"} 1`)
-	w.must(dev.Stop())
+	w.Must(dev.Stop())
 	_, err = os.Stat(filepath.Join(home, "braid-dev"))
-	w.must(err)
+	w.Must(err)
 }
 
 func TestTheReleaseArchiveRunsOutsideTheCheckout(t *testing.T) {
@@ -66,7 +66,7 @@ func TestABinaryInstalledFromAFreshCloneRunsWithoutIt(t *testing.T) {
 	commit := w.runIn(clone, "git", "rev-parse", "HEAD")
 	w.runIn(clone, "env", "GOBIN="+w.Dir, "go", "install", "-buildvcs=true", "./cmd/braid")
 	tagged := w.runIn(clone, "git", "tag", "--points-at", "HEAD") != ""
-	w.must(os.RemoveAll(clone))
+	w.Must(os.RemoveAll(clone))
 	binary := filepath.Join(w.Dir, "braid")
 	if version := w.runIn(w.Dir, binary, "version"); !tagged {
 		w.mentions(version, commit[:12])

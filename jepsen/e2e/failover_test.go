@@ -22,7 +22,7 @@ func TestKillsMidWriteLoseNothing(t *testing.T) {
 	for _, key := range shardKeys {
 		for suffix, addrs := range map[string][]string{"direct": cluster.Addrs(), "proxied": cluster.ProxyAddrs()} {
 			l := newLedger("{" + key + "}:" + suffix)
-			w.call(w.dial(cluster.Nodes[0].ProxyAddr()), "XGROUP CREATE "+l.key+" g $ MKSTREAM")
+			w.call(w.Connect(cluster.Nodes[0].ProxyAddr()), "XGROUP CREATE "+l.key+" g $ MKSTREAM")
 			ledgers = append(ledgers, l)
 			working.Go(func() { l.work(ctx, addrs) })
 		}
@@ -31,7 +31,7 @@ func TestKillsMidWriteLoseNothing(t *testing.T) {
 		t.Helper()
 		for _, l := range ledgers {
 			want := l.rounds.Load() + 5
-			w.must(rig.Eventually(rig.Patience, func() error {
+			w.Must(rig.Eventually(rig.Patience, func() error {
 				if l.rounds.Load() < want {
 					return fmt.Errorf("no progress on %s", l.key)
 				}
@@ -43,22 +43,22 @@ func TestKillsMidWriteLoseNothing(t *testing.T) {
 	awaitProgress()
 	w.leader(cluster, shardKeys[0]).Kill()
 	awaitProgress()
-	w.must(cluster.Start())
-	w.must(cluster.WaitHealthy())
+	w.Must(cluster.Start())
+	w.Must(cluster.WaitHealthy())
 	// One node restarts from a snapshot, and the others from their logs.
-	w.must(cluster.Nodes[0].Snapshot())
+	w.Must(cluster.Nodes[0].Snapshot())
 	awaitProgress()
 	cluster.Kill()
-	w.must(cluster.Start())
+	w.Must(cluster.Start())
 	awaitProgress()
 	stop()
 	working.Wait()
 
-	w.must(cluster.WaitBalanced())
+	w.Must(cluster.WaitBalanced())
 	for _, l := range ledgers {
-		w.audit(l, w.dial(cluster.Nodes[0].ProxyAddr()))
+		w.audit(l, w.Connect(cluster.Nodes[0].ProxyAddr()))
 	}
-	w.must(cluster.Verify())
+	w.Must(cluster.Verify())
 }
 
 func TestIdempotentAppendHoldsAcrossFailover(t *testing.T) {
@@ -66,12 +66,12 @@ func TestIdempotentAppendHoldsAcrossFailover(t *testing.T) {
 	cluster := w.cluster(rig.Options{Shards: 1})
 	ids := map[string]string{"XADD k IDMP producer 7 * f v": "", "XADD k IDMPAUTO producer * f w": ""}
 	leader := w.leader(cluster, "k")
-	conn := w.dial(leader.Addr())
+	conn := w.Connect(leader.Addr())
 	for command := range ids {
 		ids[command] = w.call(conn, command).String()
 	}
 	leader.Kill()
-	conn = w.dial(w.leader(cluster, "k").Addr())
+	conn = w.Connect(w.leader(cluster, "k").Addr())
 	for command, id := range ids {
 		w.expect(conn, command, id)
 	}
@@ -85,14 +85,14 @@ func TestTheProxyPortRidesOutAnElection(t *testing.T) {
 			cluster := w.cluster(rig.Options{})
 			leader := w.leader(cluster, "k")
 			addr := cluster.Others(leader)[0].ProxyAddr()
-			writer, reader, blocked := w.dial(addr), w.dial(addr), w.dial(addr)
+			writer, reader, blocked := w.Connect(addr), w.Connect(addr), w.Connect(addr)
 			w.call(writer, "XADD k 1-1 f v")
-			w.must(blocked.Send("XREAD", "BLOCK", "0", "STREAMS", "k", "$"))
+			w.Must(blocked.Send("XREAD", "BLOCK", "0", "STREAMS", "k", "$"))
 			w.awaitBlocked(addr, 1)
 
-			w.must(leader.Signal(signal))
+			w.Must(leader.Signal(signal))
 			_, err := leader.Wait(rig.Patience)
-			w.must(err)
+			w.Must(err)
 			w.expect(reader, "XLEN k", ":1")
 			// Nothing was in flight, so no outcome is unknown.
 			w.expect(writer, "XADD k 2-1 f v", `$"2-1"`)
@@ -108,13 +108,13 @@ func TestAMinorityRefusesToWriteOrRead(t *testing.T) {
 	w := newWorld(t)
 	cluster := w.cluster(rig.Options{Shards: 1})
 	leader := w.leader(cluster, "k")
-	conns := map[string]*rig.Conn{"XADD k 2-1 f v": w.dial(leader.Addr()), "XLEN k": w.dial(leader.ProxyAddr())}
+	conns := map[string]*rig.Conn{"XADD k 2-1 f v": w.Connect(leader.Addr()), "XLEN k": w.Connect(leader.ProxyAddr())}
 	w.call(conns["XLEN k"], "XADD k 1-1 f v")
 	for _, follower := range cluster.Others(leader) {
 		follower.Kill()
 	}
 	for command, conn := range conns {
-		w.must(conn.Send(strings.Fields(command)...))
+		w.Must(conn.Send(strings.Fields(command)...))
 	}
 	for command, conn := range conns {
 		if reply, err := conn.Receive(); err != nil || reply.Err() == nil {

@@ -13,51 +13,29 @@ import (
 // shardKeys has a key in each of three shards.
 var shardKeys = []string{"b", "c", "a"}
 
-// A world is one test's rig, with methods that end the test when they fail.
-type world struct {
-	*testing.T
-	*rig.Rig
-}
+type world struct{ rig.World }
 
-func newWorld(t *testing.T) world {
-	t.Parallel()
-	return world{t, rig.ForTest(t)}
-}
-
-func (w world) must(err error) {
-	w.Helper()
-	if err != nil {
-		w.Fatal(err)
-	}
-}
+func newWorld(t *testing.T) world { return world{rig.NewWorld(t)} }
 
 func (w world) cluster(options rig.Options) *rig.Cluster {
 	w.Helper()
 	cluster, err := w.StartCluster(options)
-	w.must(err)
+	w.Must(err)
 	return cluster
 }
 
 func (w world) node() *rig.Node {
 	w.Helper()
 	node, err := w.NewNode()
-	w.must(err)
+	w.Must(err)
 	return node
 }
 
 func (w world) leader(cluster *rig.Cluster, key string) *rig.Node {
 	w.Helper()
 	leader, err := cluster.Leader(key)
-	w.must(err)
+	w.Must(err)
 	return leader
-}
-
-func (w world) dial(addr string) *rig.Conn {
-	w.Helper()
-	conn, err := rig.Dial(addr)
-	w.must(err)
-	w.Cleanup(func() { _ = conn.Close() })
-	return conn
 }
 
 // call sends a command, given as words, that must succeed.
@@ -83,7 +61,7 @@ func (w world) expect(conn *rig.Conn, command, want string) {
 func (w world) braid(wantExitCode int, args []string, mentions ...string) string {
 	w.Helper()
 	binary, err := rig.Binary()
-	w.must(err)
+	w.Must(err)
 	output, exitCode, err := w.Rig.Run(rig.Patience, append([]string{binary}, args...)...)
 	if err != nil || exitCode != wantExitCode {
 		w.Fatalf("braid %v: exit code %d, %v; want %d\n%s", args, exitCode, err, wantExitCode, output)
@@ -104,7 +82,7 @@ func (w world) mentions(text string, words ...string) {
 // awaitBlocked waits until a server has n blocked clients.
 func (w world) awaitBlocked(addr string, n int) {
 	w.Helper()
-	w.must(rig.Eventually(rig.Patience, func() error {
+	w.Must(rig.Eventually(rig.Patience, func() error {
 		info, err := rig.Call(addr, "INFO", "clients")
 		if err == nil && !strings.Contains(info.Text, "blocked_clients:"+strconv.Itoa(n)+"\r") {
 			return fmt.Errorf("not %d blocked in %s", n, info.Text)
@@ -115,7 +93,7 @@ func (w world) awaitBlocked(addr string, n int) {
 
 func (w world) awaitHTTP(process *rig.Process, url string, want int) {
 	w.Helper()
-	w.must(rig.Eventually(rig.Patience, func() error {
+	w.Must(rig.Eventually(rig.Patience, func() error {
 		if err := process.Alive(); err != nil {
 			return err
 		}

@@ -133,7 +133,7 @@ func (w world) audit(l *ledger, conn *rig.Conn) {
 	for _, entry := range w.call(conn, "XPENDING "+l.key+" g - + 1000000000").Items {
 		pending[entry.Items[0].Text] = true
 	}
-	w.must(l.audit(entries, pending))
+	w.Must(l.audit(entries, pending))
 }
 
 func TestAuditFindsEachKindOfLoss(t *testing.T) {

@@ -36,19 +36,19 @@ func promtool(input string, args ...string) error {
 
 func (w world) read(path string) string {
 	content, err := os.ReadFile(path)
-	w.must(err)
+	w.Must(err)
 	return string(content)
 }
 
 func (w world) metrics(node *rig.Node) string {
 	page, err := fetch(http.DefaultClient, "http://"+node.HTTPAddr()+"/metrics")
-	w.must(err)
+	w.Must(err)
 	return page
 }
 
 func (w world) awaitMetrics(node *rig.Node, lines ...string) (page string) {
 	w.Helper()
-	w.must(rig.Eventually(rig.Patience, func() error {
+	w.Must(rig.Eventually(rig.Patience, func() error {
 		page = w.metrics(node)
 		for _, line := range lines {
 			if !strings.Contains(page, "\n"+line+"\n") {
@@ -62,13 +62,13 @@ func (w world) awaitMetrics(node *rig.Node, lines ...string) (page string) {
 
 func TestPromtoolAcceptsTheRulesAndTheDashboard(t *testing.T) {
 	w := newWorld(t)
-	w.must(promtool("", "check", "rules", alertsFile))
-	w.must(promtool("", "test", "rules", "testdata/alert_cases.yml"))
+	w.Must(promtool("", "check", "rules", alertsFile))
+	w.Must(promtool("", "test", "rules", "testdata/alert_cases.yml"))
 
 	var dashboard struct {
 		Panels []struct{ Targets []struct{ Expr string } }
 	}
-	w.must(json.Unmarshal([]byte(w.read(dashboardFile)), &dashboard))
+	w.Must(json.Unmarshal([]byte(w.read(dashboardFile)), &dashboard))
 	rules, queries := "groups:\n- name: dashboard\n  rules:\n", 0
 	for _, panel := range dashboard.Panels {
 		for _, target := range panel.Targets {
@@ -77,8 +77,8 @@ func TestPromtoolAcceptsTheRulesAndTheDashboard(t *testing.T) {
 		}
 	}
 	path := filepath.Join(w.Dir, "dashboard.yml")
-	w.must(os.WriteFile(path, []byte(rules), 0o600))
-	if w.must(promtool("", "check", "rules", path)); queries == 0 {
+	w.Must(os.WriteFile(path, []byte(rules), 0o600))
+	if w.Must(promtool("", "check", "rules", path)); queries == 0 {
 		t.Error("the dashboard has no queries")
 	}
 }
@@ -88,21 +88,21 @@ func TestLiveMetricsAreValidBoundedAndComplete(t *testing.T) {
 	w := newWorld(t)
 	cluster := w.cluster(rig.Options{Shards: 1})
 	leader := w.leader(cluster, "k")
-	conn := w.dial(leader.ProxyAddr())
+	conn := w.Connect(leader.ProxyAddr())
 	awkward := []string{"", "\xff", "\xfe", `\xff`, "a\"} 1\nbraid_forged 1", strings.Repeat("\x00", 1<<20)}
 	for _, name := range awkward {
 		for _, command := range [][]string{{"XGROUP", "CREATE", name, name, "0", "MKSTREAM"}, {"XADD", name, "*", "f", "v"}} {
 			_, err := conn.Call(command...)
-			w.must(err)
+			w.Must(err)
 		}
 	}
 	for i := range groups {
 		conn.Queue("XGROUP", "CREATE", "idle-"+strconv.Itoa(i), "g", "0", "MKSTREAM")
 	}
-	w.must(conn.Flush())
+	w.Must(conn.Flush())
 	for range groups {
 		_, err := conn.Receive()
-		w.must(err)
+		w.Must(err)
 	}
 	for _, command := range []string{"XGROUP CREATE k g 0 MKSTREAM", "XADD k * f v", "XADD k * f v", "XADD k * f v", "XREADGROUP GROUP g c COUNT 1 STREAMS k >"} {
 		w.call(conn, command)
@@ -113,7 +113,7 @@ func TestLiveMetricsAreValidBoundedAndComplete(t *testing.T) {
 		`braid_raft_leader{shard="1"} 1`,
 	}
 	page := w.awaitMetrics(leader, append(figures, `braid_commands_total{command="xreadgroup"} 1`)...)
-	w.must(promtool(page, "check", "metrics"))
+	w.Must(promtool(page, "check", "metrics"))
 	if promtool(page+"braid_unexplained 1\n", "check", "metrics") == nil {
 		t.Error("promtool accepts a metric without help")
 	}
@@ -127,8 +127,8 @@ func TestLiveMetricsAreValidBoundedAndComplete(t *testing.T) {
 	pair := w.keyPair()
 	secure, _ := w.secureNode(pair)
 	more, err := fetch(pair.httpClient(), "https://"+secure.HTTPAddr()+"/metrics")
-	w.must(err)
-	w.must(promtool(more, "check", "metrics"))
+	w.Must(err)
+	w.Must(promtool(more, "check", "metrics"))
 	page += more
 	for _, file := range []string{alertsFile, dashboardFile, manualFile} {
 		for _, name := range metricName.FindAllString(w.read(file), -1) {

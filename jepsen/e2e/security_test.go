@@ -30,10 +30,10 @@ func fetch(client *http.Client, url string) (string, error) {
 
 // exchange sends bytes, and returns all that comes back before the node hangs up.
 func (w world) exchange(addr, request string) string {
-	conn := w.dial(addr)
-	w.must(conn.SetDeadline(time.Now().Add(rig.Patience)))
+	conn := w.Connect(addr)
+	w.Must(conn.SetDeadline(time.Now().Add(rig.Patience)))
 	_, err := io.WriteString(conn, request)
-	w.must(err)
+	w.Must(err)
 	_ = conn.Conn.(*net.TCPConn).CloseWrite() // fails if the node has hung up already
 	answer, err := io.ReadAll(conn.Conn)
 	if errors.Is(err, os.ErrDeadlineExceeded) {
@@ -45,7 +45,7 @@ func (w world) exchange(addr, request string) string {
 func TestAWebPageReachesNoPortOfALoopbackNode(t *testing.T) {
 	w := newWorld(t)
 	node := w.cluster(rig.Options{Nodes: 1}).Nodes[0]
-	conn := w.dial(node.ProxyAddr())
+	conn := w.Connect(node.ProxyAddr())
 	w.call(conn, "XGROUP CREATE private-name g 0 MKSTREAM")
 	const commands = "\r\nSET reached 1\r\nKEYS *\r\n"
 	body := fmt.Sprintf("Content-Type: text/plain\r\nContent-Length: %d\r\n\r\n%s", len(commands), commands)
@@ -76,7 +76,7 @@ func TestNoSecretIsShownOrStored(t *testing.T) {
 	const password, secret, value = "classified-password", "classified-secret", "private-value"
 	w := newWorld(t)
 	node := w.cluster(rig.Options{Nodes: 1, Password: password, Flags: []string{"--cluster-secret", secret, "--log-level", "debug"}}).Nodes[0]
-	conn := w.dial(node.ProxyAddr())
+	conn := w.Connect(node.ProxyAddr())
 	w.expect(conn, "SLOWLOG GET", `-"NOAUTH `)
 	var shown []string
 	for _, command := range []string{
@@ -87,13 +87,13 @@ func TestNoSecretIsShownOrStored(t *testing.T) {
 		"CONFIG GET *", "INFO", "CLIENT LIST", "BRAID STATUS", "SLOWLOG GET -1",
 	} {
 		reply, err := conn.Do(strings.Fields(command)...)
-		w.must(err)
+		w.Must(err)
 		shown = append(shown, reply.String())
 	}
 	w.mentions(shown[len(shown)-1], "(redacted)")
 
 	page, err := fetch(http.DefaultClient, "http://"+node.HTTPAddr()+"/metrics")
-	w.must(err)
+	w.Must(err)
 	if w.mentions(page, `braid_group_pending{group="billing",stream="orders"} 1`); strings.Contains(page, value) {
 		t.Error("/metrics shows more of the data than the names of streams and groups")
 	}
@@ -103,13 +103,13 @@ func TestNoSecretIsShownOrStored(t *testing.T) {
 	shown = append(shown, page,
 		w.braid(usageError, []string{"serve", "--password", "-" + password}, "--password=VALUE"),
 		w.braid(usageError, []string{"status", "--addr", "redis://:" + password + "@" + node.Addr()}, "--addr"))
-	w.must(node.Stop())
+	w.Must(node.Stop())
 	for _, text := range append(shown, node.Log()) {
 		if strings.Contains(text, "classified") {
 			t.Errorf("a secret is in %s", text)
 		}
 	}
-	w.must(rig.EachFile(node.Dir, func(path string) error {
+	w.Must(rig.EachFile(node.Dir, func(path string) error {
 		content, err := os.ReadFile(path)
 		if bytes.Contains(content, []byte("classified")) {
 			t.Errorf("a secret is in %s", path)

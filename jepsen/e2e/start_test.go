@@ -16,25 +16,25 @@ import (
 func TestDevRunsThreeNodesAndKeepsItsData(t *testing.T) {
 	w := newWorld(t)
 	binary, err := rig.Binary()
-	w.must(err)
+	w.Must(err)
 	ports, err := w.Ports(5)
-	w.must(err)
+	w.Must(err)
 	proxyAddr := rig.HostPort(rig.Loopback, ports[3])
 	for run := 1; run <= 2; run++ {
 		dev, err := w.Start("dev", nil, binary, "dev", "--dir", filepath.Join(w.Dir, "dev"),
 			"--port", strconv.Itoa(ports[0]), "--proxy-port", strconv.Itoa(ports[3]), "--http-port", strconv.Itoa(ports[4]))
-		w.must(err)
+		w.Must(err)
 		w.awaitHTTP(dev, "http://"+rig.HostPort(rig.Loopback, ports[4])+"/readyz", http.StatusOK)
-		conn := w.dial(proxyAddr)
+		conn := w.Connect(proxyAddr)
 		for _, key := range shardKeys {
 			w.call(conn, "XADD "+key+" * run "+strconv.Itoa(run))
 			w.expect(conn, "XLEN "+key, ":"+strconv.Itoa(run))
 		}
 		for _, port := range ports[:3] {
-			w.mentions(w.call(w.dial(rig.HostPort(rig.Loopback, port)), "CLUSTER INFO").Text, "cluster_known_nodes:3")
+			w.mentions(w.call(w.Connect(rig.HostPort(rig.Loopback, port)), "CLUSTER INFO").Text, "cluster_known_nodes:3")
 		}
-		w.must(rig.Eventually(rig.Patience, func() error { return logMentions(dev, strconv.Itoa(ports[3])) }))
-		w.must(dev.Stop())
+		w.Must(rig.Eventually(rig.Patience, func() error { return logMentions(dev, strconv.Itoa(ports[3])) }))
+		w.Must(dev.Stop())
 	}
 }
 
@@ -42,23 +42,23 @@ func TestSingleNodeSurvivesAKill(t *testing.T) {
 	w := newWorld(t)
 	cluster := w.cluster(rig.Options{Nodes: 1})
 	node := cluster.Nodes[0]
-	conn := w.dial(node.Addr())
+	conn := w.Connect(node.Addr())
 	for _, key := range shardKeys {
 		w.expect(conn, "XADD "+key+" 1-1 f v", `$"1-1"`)
 	}
-	w.must(node.Restart())
-	w.must(cluster.WaitHealthy())
-	conn = w.dial(node.Addr())
+	w.Must(node.Restart())
+	w.Must(cluster.WaitHealthy())
+	conn = w.Connect(node.Addr())
 	for _, key := range shardKeys {
 		w.expect(conn, "XRANGE "+key+" - +", `*[*[$"1-1" *[$"f" $"v"]]]`)
 	}
-	w.must(node.Stop())
+	w.Must(node.Stop())
 }
 
 // refuses starts a node that must exit at once, with a message.
 func (w world) refuses(node *rig.Node, mentions ...string) {
 	w.Helper()
-	w.must(node.Start())
+	w.Must(node.Start())
 	if exitCode, err := node.Wait(rig.Patience); err != nil || exitCode <= 0 {
 		w.Fatalf("exit code %d, %v", exitCode, err)
 	}
@@ -73,12 +73,12 @@ func TestATakenPortStopsTheStart(t *testing.T) {
 	} {
 		var squatter net.Listener
 		// A process forked by another test holds the last round's listener until it execs.
-		w.must(rig.Eventually(rig.Patience, func() (err error) {
+		w.Must(rig.Eventually(rig.Patience, func() (err error) {
 			squatter, err = net.Listen("tcp", rig.HostPort(node.Host, port))
 			return err
 		}))
 		w.refuses(node, flag, strconv.Itoa(port))
-		w.must(squatter.Close())
+		w.Must(squatter.Close())
 	}
 }
 
@@ -88,24 +88,24 @@ func TestALockedDirectoryStopsTheStart(t *testing.T) {
 	second := w.node()
 	second.Dir = first.Dir
 	w.refuses(second, first.Dir, "in use")
-	w.call(w.dial(first.Addr()), "SET k v")
+	w.call(w.Connect(first.Addr()), "SET k v")
 }
 
 func TestADirectoryFromAnotherClusterStopsTheStart(t *testing.T) {
 	w := newWorld(t)
 	stranger := w.cluster(rig.Options{Nodes: 1, Shards: 1}).Nodes[0]
-	w.call(w.dial(stranger.Addr()), "SET k theirs")
+	w.call(w.Connect(stranger.Addr()), "SET k theirs")
 	stranger.Kill()
 
 	cluster := w.cluster(rig.Options{Shards: 1})
 	stranger.Join = cluster.Nodes[0].Join
 	w.refuses(stranger, stranger.Dir, "--dir", "cluster")
-	w.expect(w.dial(cluster.Nodes[0].ProxyAddr()), "GET k", "$nil")
+	w.expect(w.Connect(cluster.Nodes[0].ProxyAddr()), "GET k", "$nil")
 
 	stranger.Join = ""
-	w.must(stranger.Start())
-	w.must((&rig.Cluster{Nodes: []*rig.Node{stranger}}).WaitHealthy())
-	w.expect(w.dial(stranger.Addr()), "GET k", `$"theirs"`)
+	w.Must(stranger.Start())
+	w.Must((&rig.Cluster{Nodes: []*rig.Node{stranger}}).WaitHealthy())
+	w.expect(w.Connect(stranger.Addr()), "GET k", `$"theirs"`)
 }
 
 func TestBadSettingsStopTheStart(t *testing.T) {
@@ -122,7 +122,7 @@ func TestBadSettingsStopTheStart(t *testing.T) {
 		w.refuses(node, test.mentions...)
 	}
 	node := w.node()
-	w.must(os.WriteFile(node.Dir, nil, 0o600))
+	w.Must(os.WriteFile(node.Dir, nil, 0o600))
 	w.refuses(node, node.Dir)
 }
 
@@ -134,7 +134,7 @@ func TestStatusExitsZeroOnlyWhenHealthy(t *testing.T) {
 	w.braid(0, status, asked.Name, victim.Name)
 	w.braid(0, []string{"verify", "--addr", asked.Addr()})
 	var parsed rig.Status
-	w.must(json.Unmarshal([]byte(w.braid(0, slices.Concat(status, []string{"--json"}))), &parsed))
+	w.Must(json.Unmarshal([]byte(w.braid(0, slices.Concat(status, []string{"--json"}))), &parsed))
 	if len(parsed.Nodes) != 3 || len(parsed.Shards) != 3 {
 		t.Errorf("got %+v", parsed)
 	}
@@ -142,7 +142,7 @@ func TestStatusExitsZeroOnlyWhenHealthy(t *testing.T) {
 	victim.Kill()
 	w.braid(1, status, victim.Name)
 	w.braid(1, []string{"status", "--addr", victim.Addr()}, victim.Addr())
-	w.must(victim.Start())
-	w.must(cluster.WaitBalanced())
+	w.Must(victim.Start())
+	w.Must(cluster.WaitBalanced())
 	w.braid(0, status)
 }

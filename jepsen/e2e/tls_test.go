@@ -25,12 +25,12 @@ type keyPair struct{ cert, key []byte }
 
 func (w world) keyPair() keyPair {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	w.must(err)
+	w.Must(err)
 	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.ParseIP(rig.Loopback)}}
 	cert, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	w.must(err)
+	w.Must(err)
 	private, err := x509.MarshalPKCS8PrivateKey(key)
-	w.must(err)
+	w.Must(err)
 	return keyPair{pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})}
 }
 
@@ -44,15 +44,15 @@ func (p keyPair) trusting() *tls.Config {
 // mount puts a pair in dir as Kubernetes does: in a new directory, behind a link that is swapped.
 func (w world) mount(dir string, p keyPair) {
 	version := w.NextName("..version")
-	w.must(os.MkdirAll(filepath.Join(dir, version), 0o700))
+	w.Must(os.MkdirAll(filepath.Join(dir, version), 0o700))
 	for name, content := range map[string][]byte{"tls.crt": p.cert, "tls.key": p.key} {
-		w.must(os.WriteFile(filepath.Join(dir, version, name), content, 0o600))
+		w.Must(os.WriteFile(filepath.Join(dir, version, name), content, 0o600))
 		if err := os.Symlink(filepath.Join("..data", name), filepath.Join(dir, name)); !errors.Is(err, os.ErrExist) {
-			w.must(err)
+			w.Must(err)
 		}
 	}
-	w.must(os.Symlink(version, filepath.Join(dir, "..next")))
-	w.must(os.Rename(filepath.Join(dir, "..next"), filepath.Join(dir, "..data")))
+	w.Must(os.Symlink(version, filepath.Join(dir, "..next")))
+	w.Must(os.Rename(filepath.Join(dir, "..next"), filepath.Join(dir, "..data")))
 }
 
 // secureNode starts a node that serves p from the directory that it returns.
@@ -60,8 +60,8 @@ func (w world) secureNode(p keyPair) (node *rig.Node, dir string) {
 	node, dir = w.node(), filepath.Join(w.Dir, "tls")
 	w.mount(dir, p)
 	node.Flags = []string{"--tls-cert", filepath.Join(dir, "tls.crt"), "--tls-key", filepath.Join(dir, "tls.key")}
-	w.must(node.Start())
-	w.must(rig.Eventually(rig.Patience, func() error { return serves(node, p) }))
+	w.Must(node.Start())
+	w.Must(rig.Eventually(rig.Patience, func() error { return serves(node, p) }))
 	return node, dir
 }
 
@@ -90,11 +90,11 @@ func TestTLSCoversClientsAndHTTPAndFollowsRenewals(t *testing.T) {
 	node, dir := w.secureNode(first)
 	certFile, keyFile := filepath.Join(dir, "tls.crt"), filepath.Join(dir, "tls.key")
 	socket, err := tls.Dial("tcp", node.ProxyAddr(), first.trusting())
-	w.must(err)
+	w.Must(err)
 	lasting := rig.NewConn(socket)
 	defer func() { _ = lasting.Close() }()
 
-	w.expect(w.dial(node.Addr()), "PING", `-"ERR this port needs TLS`)
+	w.expect(w.Connect(node.Addr()), "PING", `-"ERR this port needs TLS`)
 	if page, err := fetch(http.DefaultClient, "http://"+node.HTTPAddr()+"/metrics"); err == nil {
 		t.Errorf("plain HTTP got %.100s", page)
 	}
@@ -102,26 +102,26 @@ func TestTLSCoversClientsAndHTTPAndFollowsRenewals(t *testing.T) {
 	w.braid(1, []string{"status", "--addr", node.Addr()}, "--tls-ca")
 	w.braid(1, []string{"status", "--addr", node.Addr(), "--tls-ca", keyFile}, "no PEM certificate")
 	otherCA := filepath.Join(w.Dir, "other.crt")
-	w.must(os.WriteFile(otherCA, second.cert, 0o600))
+	w.Must(os.WriteFile(otherCA, second.cert, 0o600))
 	w.braid(1, []string{"status", "--addr", node.Addr(), "--tls-ca", otherCA}, "unknown authority")
 
 	w.mount(dir, second)
-	w.must(rig.Eventually(rig.Patience, func() error { return serves(node, second) }))
+	w.Must(rig.Eventually(rig.Patience, func() error { return serves(node, second) }))
 
 	keepsSecond := func(complaint string) {
-		w.must(rig.Eventually(rig.Patience, func() error {
-			w.must(serves(node, second))
+		w.Must(rig.Eventually(rig.Patience, func() error {
+			w.Must(serves(node, second))
 			return logMentions(node.Process, complaint)
 		}))
 	}
-	w.must(os.WriteFile(certFile, third.cert, 0o600))
+	w.Must(os.WriteFile(certFile, third.cert, 0o600))
 	keepsSecond("does not match")
-	w.must(os.WriteFile(certFile, slices.Concat(third.cert, first.cert[:100]), 0o600))
-	w.must(os.WriteFile(keyFile, third.key, 0o600))
+	w.Must(os.WriteFile(certFile, slices.Concat(third.cert, first.cert[:100]), 0o600))
+	w.Must(os.WriteFile(keyFile, third.key, 0o600))
 	keepsSecond("tls.crt ends in an incomplete PEM block")
-	w.must(os.WriteFile(certFile, third.cert, 0o600))
-	w.must(rig.Eventually(rig.Patience, func() error { return serves(node, third) }))
+	w.Must(os.WriteFile(certFile, third.cert, 0o600))
+	w.Must(rig.Eventually(rig.Patience, func() error { return serves(node, third) }))
 
 	w.expect(lasting, "XADD k 1-1 f v", `$"1-1"`)
-	w.must(node.Stop())
+	w.Must(node.Stop())
 }

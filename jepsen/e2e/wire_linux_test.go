@@ -55,17 +55,17 @@ func (t *tap) relay(listener net.Listener, to string) {
 // tappedCluster starts nodes that know each other only by the addresses of a tap.
 func (w world) tappedCluster(flags ...string) (*rig.Cluster, *tap) {
 	cluster, err := w.NewCluster(rig.Options{Shards: 1, Flags: append(flags, "--advertise", tapHost, "--advertise-client", rig.Loopback)})
-	w.must(err)
+	w.Must(err)
 	wire := new(tap)
 	for _, node := range cluster.Nodes {
 		listener, err := net.Listen("tcp", rig.HostPort(tapHost, node.PeerPort))
-		w.must(err)
+		w.Must(err)
 		w.Cleanup(func() { _ = listener.Close() })
 		go wire.relay(listener, node.PeerAddr())
 		node.Join = strings.ReplaceAll(node.Join, rig.Loopback, tapHost)
 	}
-	w.must(cluster.Start())
-	w.must(cluster.WaitHealthy())
+	w.Must(cluster.Start())
+	w.Must(cluster.WaitHealthy())
 	return cluster, wire
 }
 
@@ -74,11 +74,11 @@ func TestTheSecretHidesAllThatNodesSay(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
 			cluster, wire := w.tappedCluster("--cluster-secret=" + secret)
-			forwarding := w.dial(cluster.Others(w.leader(cluster, "k"))[0].ProxyAddr())
+			forwarding := w.Connect(cluster.Others(w.leader(cluster, "k"))[0].ProxyAddr())
 			w.call(forwarding, "XADD k * f private-value")
 			w.mentions(w.call(forwarding, "XRANGE k - +").String(), "private-value")
 			status, err := cluster.Status()
-			w.must(err)
+			w.Must(err)
 			seen := wire.text()
 			for _, text := range []string{"private-value", status.Cluster, status.Nodes[0].ID, tapHost} {
 				if strings.Contains(seen, text) != (secret == "") {
@@ -95,15 +95,15 @@ func TestTheSecretHidesAllThatNodesSay(t *testing.T) {
 func TestANodeWithoutTheSecretLearnsNothing(t *testing.T) {
 	w := newWorld(t)
 	cluster, wire := w.tappedCluster("--cluster-secret", "a secret of the founders")
-	w.call(w.dial(cluster.Nodes[0].ProxyAddr()), "XADD k * f private-value")
+	w.call(w.Connect(cluster.Nodes[0].ProxyAddr()), "XADD k * f private-value")
 	before, err := cluster.Status()
-	w.must(err)
+	w.Must(err)
 	for _, secret := range []string{"", "another secret"} {
 		stranger := w.node()
 		stranger.Join, stranger.Flags = cluster.Nodes[0].Join, []string{"--cluster-secret=" + secret, "--log-level", "debug"}
-		w.must(stranger.Start())
-		w.must(rig.Eventually(rig.Patience, func() error { return logMentions(stranger.Process, "secret") }))
-		w.expect(w.dial(stranger.ProxyAddr()), "XLEN k", `-"CLUSTERDOWN `)
+		w.Must(stranger.Start())
+		w.Must(rig.Eventually(rig.Patience, func() error { return logMentions(stranger.Process, "secret") }))
+		w.expect(w.Connect(stranger.ProxyAddr()), "XLEN k", `-"CLUSTERDOWN `)
 		stranger.Kill()
 		for _, text := range []string{"private-value", before.Cluster, before.Nodes[0].ID} {
 			if strings.Contains(wire.text(), text) || strings.Contains(stranger.Log(), text) {

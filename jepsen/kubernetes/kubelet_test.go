@@ -3,7 +3,6 @@
 package kubernetes
 
 import (
-	"context"
 	"errors"
 	"net/netip"
 	"slices"
@@ -11,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"braid/internal/wake"
 	"braid/jepsen/rig"
 )
 
@@ -39,22 +39,13 @@ func startKubelet(t *testing.T, e *engine, api *controlPlane) *kubelet {
 	t.Cleanup(running.Wait)
 	workers := map[string]*podWorker{}
 	running.Go(func() {
-		for pause(t.Context(), syncPeriod) {
+		for wake.Sleep(t.Context(), syncPeriod) {
 			if err := errors.Join(k.syncPods(workers, &running), k.syncEndpoints()); err != nil {
 				t.Log("kubelet:", err)
 			}
 		}
 	})
 	return k
-}
-
-func pause(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(duration):
-		return true
-	}
 }
 
 func (k *kubelet) syncPods(workers map[string]*podWorker, running *sync.WaitGroup) error {

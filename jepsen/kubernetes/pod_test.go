@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"braid/internal/wake"
 	"braid/jepsen/rig"
 )
 
@@ -61,7 +62,7 @@ func (w *podWorker) run() {
 		w.mu.Lock()
 		w.crashes = append(w.crashes, process.Alive().Error())
 		w.mu.Unlock()
-		pause(w.wanted, time.Second)
+		wake.Sleep(w.wanted, time.Second)
 	}
 	<-w.wanted.Done()
 	if w.sandbox != nil {
@@ -79,7 +80,7 @@ func (w *podWorker) retry(ctx context.Context, step func() error) {
 		if err == nil {
 			return
 		}
-		if pause(ctx, time.Second) {
+		if wake.Sleep(ctx, time.Second) {
 			w.t.Logf("kubelet: %s: %v", w.pod.Metadata.Name, err)
 		}
 	}
@@ -132,7 +133,7 @@ func (w *podWorker) supervise(process *rig.Process) {
 
 	grace, cancel := context.WithTimeout(w.alive, time.Duration(w.pod.Spec.TerminationGracePeriodSeconds)*time.Second)
 	defer cancel()
-	if !process.Running() || !pause(grace, time.Duration(w.container.Lifecycle.PreStop.Sleep.Seconds)*time.Second) {
+	if !process.Running() || !wake.Sleep(grace, time.Duration(w.container.Lifecycle.PreStop.Sleep.Seconds)*time.Second) {
 		return
 	}
 	_ = process.Signal(syscall.SIGTERM) // fails only if it has just ended
@@ -178,7 +179,7 @@ func (w *podWorker) watch(ctx context.Context, p *probe, carryOn func(passing bo
 		}
 		return
 	}
-	for failures := 0; ctx.Err() == nil; pause(ctx, time.Duration(p.PeriodSeconds)*time.Second) {
+	for failures := 0; ctx.Err() == nil; wake.Sleep(ctx, time.Duration(p.PeriodSeconds)*time.Second) {
 		if failures++; w.passes(ctx, p) {
 			failures = 0
 		}

@@ -34,7 +34,7 @@ func TestABackupMovesBetweenClusterSizes(t *testing.T) {
 	viaClusterPort.run(bytes.NewReader(one.run(nil, words("backup", "-"), 0)), words("restore", "-"), 0)
 	three.wantContents(want)
 	three.checkModern("", ids)
-	w.must(three.cluster.Verify())
+	w.Must(three.cluster.Verify())
 }
 
 // emptied returns a cluster, a backup of what it held, and those keys.
@@ -55,7 +55,7 @@ func TestADamagedBackupLeavesNothing(t *testing.T) {
 	for says, damaged := range map[string][]byte{
 		"cut short": backup[:len(backup)-1], "checksum": flipped, "more follows": append(bytes.Clone(backup), 0), "not a Braid backup": []byte("REDIS0012"),
 	} {
-		w.must(os.WriteFile(w.path("damaged"), damaged, 0o600))
+		w.Must(os.WriteFile(w.path("damaged"), damaged, 0o600))
 		s.run(nil, words("restore", w.path("damaged")), 1, says)
 		s.run(bytes.NewReader(damaged), words("restore", "-"), 1, says)
 		s.want("DBSIZE", ":0")
@@ -70,10 +70,10 @@ func (s server) startRestore(start []byte) (*exec.Cmd, io.WriteCloser) {
 	command := s.command("restore", "-")
 	command.Stderr = s.Output()
 	in, err := command.StdinPipe()
-	s.must(err)
-	s.must(command.Start())
+	s.Must(err)
+	s.Must(command.Start())
 	_, err = in.Write(start)
-	s.must(err)
+	s.Must(err)
 	s.want("GET text", `-"LOADING`)
 	return command, in
 }
@@ -84,12 +84,12 @@ func TestAnInterruptedRestoreIsPlainAndRecoverable(t *testing.T) {
 	most := backup[:len(backup)*9/10]
 
 	restore, _ := s.startRestore(most)
-	w.must(restore.Process.Signal(os.Interrupt))
+	w.Must(restore.Process.Signal(os.Interrupt))
 	_ = restore.Wait()
 	s.want("DBSIZE", ":0")
 
 	restore, _ = s.startRestore(most)
-	w.must(restore.Process.Kill())
+	w.Must(restore.Process.Kill())
 	_ = restore.Wait()
 	s.want("SET mine 1", `-"LOADING`)
 	s.run(nil, words("backup", w.path("half")), 1, "run braid restore again")
@@ -106,14 +106,14 @@ func TestARestoreOutlivesACrashOfALeader(t *testing.T) {
 	s := w.braid(3, 3)
 	restore, in := s.startRestore(backup[:len(backup)/2])
 	leader, err := s.cluster.Leader("orders")
-	if w.must(err); leader == s.cluster.Nodes[0] {
+	if w.Must(err); leader == s.cluster.Nodes[0] {
 		leader = s.cluster.Nodes[1]
 	}
 	leader.Kill()
 	_, err = in.Write(backup[len(backup)/2:])
-	w.must(err)
-	w.must(in.Close())
-	w.must(restore.Wait())
+	w.Must(err)
+	w.Must(in.Close())
+	w.Must(restore.Wait())
 	s.wantContents(want)
 }
 
@@ -131,7 +131,7 @@ func TestABackupIsOnePointOfABusyShard(t *testing.T) {
 		}
 		return err
 	}
-	w.must(grow())
+	w.Must(grow())
 	go func() {
 		for {
 			select {
@@ -149,7 +149,7 @@ func TestABackupIsOnePointOfABusyShard(t *testing.T) {
 	acknowledged := busy.call("XLEN", "a").Int()
 	backup := busy.run(nil, words("backup", "-"), 0)
 	close(stop)
-	w.must(<-stopped)
+	w.Must(<-stopped)
 	copied.run(bytes.NewReader(backup), words("restore", "-"), 0)
 	if count, length := copied.call("GET", "b").Int(), copied.call("XLEN", "a").Int(); count != length || length < acknowledged {
 		t.Errorf("the counter is %d and the stream has %d entries, of at least %d", count, length, acknowledged)
@@ -172,6 +172,6 @@ func TestAnImportCopiesAndVerifies(t *testing.T) {
 	to.run(nil, source, 0, "Verified")
 
 	ports, err := w.Ports(1)
-	w.must(err)
+	w.Must(err)
 	to.run(nil, words("import", "redis://"+rig.HostPort(rig.Loopback, ports[0])), 1, "cannot read the source")
 }

@@ -16,23 +16,9 @@ import (
 	"braid/jepsen/rig"
 )
 
-// A world is one test's rig, with methods that end the test when they fail.
-type world struct {
-	*testing.T
-	*rig.Rig
-}
+type world struct{ rig.World }
 
-func newWorld(t *testing.T) world {
-	t.Parallel()
-	return world{t, rig.ForTest(t)}
-}
-
-func (w world) must(err error) {
-	w.Helper()
-	if err != nil {
-		w.Fatal(err)
-	}
-}
+func newWorld(t *testing.T) world { return world{rig.NewWorld(t)} }
 
 func (w world) path(name string) string { return filepath.Join(w.Dir, name) }
 
@@ -46,16 +32,13 @@ type server struct {
 
 func (w world) dial(addr string) server {
 	w.Helper()
-	conn, err := rig.Dial(addr)
-	w.must(err)
-	w.Cleanup(func() { _ = conn.Close() })
-	return server{world: w, Conn: conn, addr: addr}
+	return server{world: w, Conn: w.Connect(addr), addr: addr}
 }
 
 func (w world) braid(nodes, shards int) server {
 	w.Helper()
 	cluster, err := w.StartCluster(rig.Options{Nodes: nodes, Shards: shards})
-	w.must(err)
+	w.Must(err)
 	s := w.dial(cluster.Nodes[0].ProxyAddr())
 	s.cluster = cluster
 	return s
@@ -77,10 +60,10 @@ func (s server) pipe(lines ...string) {
 		for _, line := range batch {
 			s.Queue(strings.Fields(line)...)
 		}
-		s.must(s.Flush())
+		s.Must(s.Flush())
 		for _, line := range batch {
 			reply, err := s.Receive()
-			if s.must(err); reply.Err() != nil {
+			if s.Must(err); reply.Err() != nil {
 				s.Fatalf("%.80s: %v", line, reply.Err())
 			}
 		}
@@ -90,7 +73,7 @@ func (s server) pipe(lines ...string) {
 func (s server) want(line, want string) {
 	s.Helper()
 	reply, err := s.Do(strings.Fields(line)...)
-	if s.must(err); !strings.HasPrefix(reply.String(), want) {
+	if s.Must(err); !strings.HasPrefix(reply.String(), want) {
 		s.Errorf("%s: got %.200s, want %s", line, reply, want)
 	}
 }
@@ -98,7 +81,7 @@ func (s server) want(line, want string) {
 func (s server) command(args ...string) *exec.Cmd {
 	s.Helper()
 	binary, err := rig.Binary()
-	s.must(err)
+	s.Must(err)
 	return exec.CommandContext(s.Context(), binary, append(args, "--addr", s.addr)...)
 }
 

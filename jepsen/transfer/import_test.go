@@ -19,7 +19,7 @@ import (
 func (w world) redis(flags ...string) server {
 	w.Helper()
 	redis, err := w.StartRedis(flags...)
-	w.must(err)
+	w.Must(err)
 	return w.dial(redis.Addr)
 }
 
@@ -47,7 +47,7 @@ func TestImportFromRedis(t *testing.T) {
 func TestImportFromARedisCluster(t *testing.T) {
 	w := newWorld(t)
 	masters, err := w.StartRedisCluster(3)
-	w.must(err)
+	w.Must(err)
 	var from []server
 	var ids []string
 	for i, tag := range []string{"{b}", "{c}", "{a}"} {
@@ -85,7 +85,7 @@ func TestImportNamesTheStreamsWhoseRecordsItCannotRead(t *testing.T) {
 // relay stands in front of a server, and calls between before it passes on the second SCAN from the start.
 func (w world) relay(addr string, between func()) string {
 	listener, err := net.Listen("tcp", rig.HostPort(rig.Loopback, 0))
-	w.must(err)
+	w.Must(err)
 	w.Cleanup(func() { _ = listener.Close() })
 	var mu sync.Mutex
 	scans := 0

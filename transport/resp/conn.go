@@ -211,7 +211,4 @@ func (c *conn) rejectForeign() error {
 	return errHangUp
 }
 
-// is reports whether arg is word, which is in lower case, in any ASCII case.
-func is(arg []byte, word string) bool {
-	return len(arg) == len(word) && bytes.EqualFold(arg, []byte(word))
-}
+var is = engine.IsWord

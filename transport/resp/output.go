@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"braid/internal/wake"
 )
 
 const (
@@ -122,7 +124,7 @@ func (c *conn) writeBehind(encoded []byte) {
 
 func (c *conn) writeBacklog() {
 	o := &c.out
-	defer poke(o.wrote)
+	defer wake.Poke(o.wrote)
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for len(o.backlog) > 0 {
@@ -135,7 +137,7 @@ func (c *conn) writeBacklog() {
 		}
 		c.account.release(len(first))
 		o.size.Add(int64(-len(first)))
-		poke(o.wrote)
+		wake.Poke(o.wrote)
 		o.mu.Lock()
 	}
 	o.backlog = nil

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"os"
 	"sync"
+
+	"braid/internal/wake"
 )
 
 // chunkBytes is the most that is read ahead, or written behind, in one piece.
@@ -58,7 +60,7 @@ func (c *conn) stopAhead() {
 		a.mu.Lock()
 		defer a.mu.Unlock()
 		a.wanted = false
-		poke(a.recalled)
+		wake.Poke(a.recalled)
 	}
 }
 

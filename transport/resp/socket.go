@@ -70,11 +70,3 @@ func linger(conn net.Conn) {
 		}
 	}
 }
-
-// poke wakes the goroutine that waits on signal, now or when it next does.
-func poke(signal chan<- struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
-	}
-}

@@ -1,0 +1,28 @@
+// Package wake lets a goroutine rest until it has something to do.
+package wake
+
+import (
+	"context"
+	"time"
+)
+
+// Poke wakes the goroutine that waits on signal, now or when it next does. The channel has room for one.
+func Poke(signal chan<- struct{}) {
+	select {
+	case signal <- struct{}{}:
+	default:
+	}
+}
+
+// Await waits for a signal, or for d. It reports whether ctx is still live.
+func Await(ctx context.Context, signal <-chan struct{}, d time.Duration) bool {
+	select {
+	case <-signal:
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}
+
+// Sleep waits for d. It reports whether ctx is still live.
+func Sleep(ctx context.Context, d time.Duration) bool { return Await(ctx, nil, d) }
