@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -225,24 +226,37 @@ func TestAReplicaThatSkipsASplitJoinsTheChildAsNew(t *testing.T) {
 	c.join(1)
 	wantFailure(t, c.nodes[2], "the power has failed")
 	c.stop(2)
-	// The others cut their logs past the split, once the layout has followed it.
-	clustertest.Eventually(t, func() error {
-		if status := c.nodes[0].Status(t.Context()); len(status.Shards) < 3 || !status.Balanced {
-			return fmt.Errorf("%+v", status)
-		}
-		return nil
-	})
+	// A parent keeps its log until its node's layout has followed the split.
+	awaitSplit := func() {
+		clustertest.Eventually(t, func() error {
+			for _, node := range c.nodes[:2] {
+				if status := node.Status(t.Context()); len(status.Shards) < 3 || !status.Balanced {
+					return fmt.Errorf("%+v", status)
+				}
+			}
+			return nil
+		})
+	}
+	awaitSplit()
 	for i := range keyCount {
 		c.wantOfKey(0, "+OK", "SET", i, fmt.Sprint(i%10))
 	}
-	c.nodes[1].Status(t.Context())
-	must(t, errors.Join(c.nodes[0].Snapshot(), c.nodes[1].Snapshot()))
-	// A leader would still offer the entry that it was sending.
+	// A leader keeps its log for a replica that it has heard lately, and goes on offering the entry
+	// that it was sending. A new one has never heard node3, and begins after these writes.
 	c.stop(0)
 	c.stop(1)
-	for i := range c.nodes {
-		c.start(i)
-	}
+	c.start(0)
+	c.start(1)
+	awaitSplit()
+	// Either may lead next, so both must cut their logs past the split.
+	clustertest.Eventually(t, func() error {
+		if a, b := c.nodes[0].AppliedIndexes(), c.nodes[1].AppliedIndexes(); !maps.Equal(a, b) {
+			return fmt.Errorf("they have applied %v and %v", a, b)
+		}
+		return nil
+	})
+	must(t, errors.Join(c.nodes[0].Snapshot(), c.nodes[1].Snapshot()))
+	c.start(2)
 	c.wantWhole(3, 0, 1, 2)
 	shards := c.nodes[0].Status(t.Context()).Shards
 	at := slices.IndexFunc(shards, func(s cluster.ShardStatus) bool { return s.ID == 3 })
