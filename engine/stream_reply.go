@@ -84,7 +84,7 @@ func (out *output) expect(bytes int) bool {
 // entries writes the array of the entries of ranks lo to hi-1.
 func (out *output) entries(s *stream.Stream, lo, hi int, direction store.Direction) {
 	out.Array(hi - lo)
-	if hi == lo || !out.expect((hi-lo)*(s.EntryBytes()/s.Len())) {
+	if hi == lo || !out.expect((hi-lo)*(s.RoughBytes()/s.Len())) {
 		return
 	}
 	write := func(e stream.Entry) bool {

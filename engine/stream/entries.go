@@ -30,7 +30,15 @@ func (s *Stream) FirstID() ID {
 	if s.length == 0 {
 		return ID{}
 	}
-	return s.chunks.refs[0].first
+	if first := &s.chunks.refs[0]; first.isExact() {
+		return first.first
+	}
+	return s.At(0).ID
+}
+
+// startsBy reports whether FirstID is id or less. It seldom has to load a chunk.
+func (s *Stream) startsBy(id ID) bool {
+	return s.length > 0 && !id.Less(s.chunks.refs[0].last) || !id.Less(s.FirstID())
 }
 
 // LastLiveID is the last live entry's ID, or zero.
@@ -235,15 +243,31 @@ func (s *Stream) remove(lo, hi int) {
 	if hi == s.length && lo <= s.length-s.tail.len() {
 		s.tail = chunk{}
 	}
-	s.chunkIndex().remove(lo, hi, s.cutChunk)
+	cut := s.cutChunk
+	if lo == 0 {
+		cut = s.trimChunk
+	}
+	s.chunkIndex().remove(lo, hi, cut)
 	s.nodeIndex().remove(lo, hi, func(node *ref, lo, hi int) { node.entries -= hi - lo })
 	s.length -= hi - lo
 }
 
+// trimChunk is cutChunk for the front of the stream, where a sealed chunk is not even read.
+func (s *Stream) trimChunk(leaf *ref, lo, hi int) {
+	if leaf.number == s.chunks.next {
+		s.cutChunk(leaf, lo, hi)
+		return
+	}
+	leaf.entries -= hi
+	leaf.added += uint32(hi)
+}
+
+// isExact reports whether a chunk's first ID and bytes leave out all that has been trimmed.
+func (leaf *ref) isExact() bool { return leaf.added == 0 }
+
 func (s *Stream) cutChunk(leaf *ref, lo, hi int) {
 	c, trimmed := s.chunkOf(leaf)
 	leaf.entries -= hi - lo
-	leaf.bytes -= c.offset(trimmed+hi) - c.offset(trimmed+lo)
 	switch {
 	case c == &s.tail:
 		c.cut(lo, hi)
@@ -251,9 +275,7 @@ func (s *Stream) cutChunk(leaf *ref, lo, hi int) {
 		c.cut(trimmed+lo, trimmed+hi)
 		s.store.Changed(Key{ChunkSpace, leaf.number}, c)
 	}
-	if lo == 0 {
-		leaf.first = c.entry(c.len() - leaf.entries).ID
-	} else {
-		leaf.last = c.entry(c.len() - 1).ID
-	}
+	start := c.len() - leaf.entries
+	leaf.first, leaf.last = c.entry(start).ID, c.entry(c.len()-1).ID
+	leaf.bytes, leaf.added = len(c.data)-c.offset(start), 0
 }

@@ -166,9 +166,8 @@ func (g *Group) SetPosition(lastDelivered ID, entriesRead int64) {
 
 // Advance moves g past rows, which are the entries that follow LastDelivered.
 func (g *Group) Advance(rows []Row) {
-	first := g.stream.FirstID()
 	for _, row := range rows {
-		if g.countHolds() && !g.lastDelivered.Less(first) {
+		if g.countHolds() && g.stream.startsBy(g.lastDelivered) {
 			g.entriesRead++
 		} else {
 			g.entriesRead = g.stream.addedUpTo(row.ID)

@@ -18,8 +18,10 @@ type ref struct {
 	entries, bytes, leaves int
 	// number is its page, if it has one. Pages below it have the span numbers before, and nothing else does.
 	number, span uint64
-	added        uint32 // to a node, deleted entries included
-	level        uint8  // 0: a leaf
+	// added is, for a node, the entries added to it, deleted ones included. For a chunk it is
+	// those that were trimmed unread, which first and bytes still take in.
+	added uint32
+	level uint8 // 0: a leaf
 }
 
 // index is a sequence of leaves that finds any of them by rank or by ID, and

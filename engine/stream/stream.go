@@ -108,7 +108,7 @@ func (s *Stream) HasPages() bool {
 
 // PageBytes is about the size of the stream's pages, leaving out what has been trimmed.
 func (s *Stream) PageBytes() int {
-	n := s.EntryBytes() - len(s.tail.data)
+	n := s.RoughBytes() - len(s.tail.data)
 	if x := s.extras; x != nil {
 		const usualGroupBytes = 256
 		n += x.groupCount*usualGroupBytes + x.tablePages*maxPageBytes/2
@@ -118,6 +118,16 @@ func (s *Stream) PageBytes() int {
 
 // EntryBytes is the size of the live entries as they are stored, before compression.
 func (s *Stream) EntryBytes() int {
+	n := s.RoughBytes()
+	if s.length > 0 && !s.chunks.refs[0].isExact() {
+		c, trimmed := s.chunkOf(&s.chunks.refs[0])
+		n -= s.chunks.refs[0].bytes - (len(c.data) - c.offset(trimmed))
+	}
+	return n
+}
+
+// RoughBytes is EntryBytes without loading a page. It may be up to a chunk more.
+func (s *Stream) RoughBytes() int {
 	n, _ := s.chunks.totals()
 	return n
 }
