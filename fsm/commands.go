@@ -26,6 +26,7 @@ type Commands struct {
 // ParseCommands checks encoded, and returns a list that aliases it.
 func ParseCommands(encoded []byte) (Commands, error) {
 	list := Commands{encoded: encoded}
+	prefetch(encoded)
 	for rest := encoded; len(rest) > 0; list.count++ {
 		var ok bool
 		if rest, ok = skipCommand(rest); !ok {
@@ -33,6 +34,18 @@ func ParseCommands(encoded []byte) (Commands, error) {
 		}
 	}
 	return list, nil
+}
+
+// prefetch brings data into the processor's cache. Loads that depend on no other overlap
+// their misses, where a walk from one length to the next would wait for each in turn.
+//
+//go:noinline
+func prefetch(data []byte) (sum byte) {
+	const lineBytes, cacheBytes = 64, 1 << 20
+	for i := 0; i < min(len(data), cacheBytes); i += lineBytes {
+		sum += data[i]
+	}
+	return sum
 }
 
 // Add copies a command to the end of the list.
