@@ -10,7 +10,8 @@ import (
 // Pebble holds five copies of a value while it flushes it, so a long record is stored in
 // parts. The first has the record's own key, and the others that key and a number.
 // Number 0 holds the record's size. No other key may begin with such a record's.
-const recordPartBytes = 1 << 20
+// Compression is also faster in parts of this size.
+const recordPartBytes = 62 << 10
 
 func partKey(key []byte, number int) []byte {
 	return binary.BigEndian.AppendUint16(slices.Clip(key), uint16(number))
