@@ -16,6 +16,8 @@ type applier struct {
 	shard   *shard
 	batch   *batch // the entry being applied, if this node proposed it
 	discard reply.Writer
+
+	nextDueMs int64 // after the last entry
 }
 
 func (a *applier) Begin(term uint64, header fsm.Header) {
@@ -74,6 +76,7 @@ func (a *applier) Signalled(step *engine.Step, keys [][]byte, all bool) {
 
 // Applied answers the entry's clients.
 func (a *applier) Applied(err error) {
+	a.noticeTimers()
 	b := a.batch
 	if b == nil {
 		return

@@ -52,6 +52,9 @@ type shard struct {
 	// format is the fsm.Format of new entries.
 	format atomic.Uint32
 
+	// timersMoved tells runTimers to look again.
+	timersMoved chan struct{}
+
 	// proposing keeps writes and the opening of a term apart from a split.
 	proposing sync.Mutex
 
@@ -62,7 +65,7 @@ type shard struct {
 }
 
 func newShard(owned slots.Range, clock *clock, store *engine.Engine) *shard {
-	s := &shard{slots: owned, clock: clock, store: store, elected: make(chan struct{}, 1)}
+	s := &shard{slots: owned, clock: clock, store: store, elected: make(chan struct{}, 1), timersMoved: make(chan struct{}, 1)}
 	s.format.Store(uint32(fsm.OldestFormat))
 	s.writes.wake = make(chan struct{}, 1)
 	s.waiters.wake = func() { wake.Poke(s.writes.wake) }

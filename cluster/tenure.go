@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 	"math"
-	"time"
 
 	"braid/cluster/group"
 	"braid/engine"
@@ -81,6 +80,7 @@ func (s *shard) setTerm(term uint64) {
 	s.writes.setTerm(term)
 	s.waiters.setTerm(term)
 	s.term.Store(term)
+	wake.Poke(s.timersMoved)
 }
 
 // abandon answers everyone, after the replica has stopped applying.
@@ -95,27 +95,4 @@ func (s *shard) abandon() {
 func (s *shard) close() error {
 	s.digests.decline(func(uint64) bool { return true })
 	return s.store.Close()
-}
-
-// runTimers proposes the work that has fallen due, such as expiry.
-func (s *shard) runTimers(ctx context.Context) {
-	var r Request
-	r.commands.Add(engine.Tick())
-	r.lastWrite = 1
-	for ctx.Err() == nil {
-		pause := 2 * tickTime // a new timer is noticed at the next look
-		if due := s.store.NextDueMs(); due != 0 && s.term.Load() != 0 {
-			left := time.Duration(min(due-s.clock.nowMs(), pause.Milliseconds())) * time.Millisecond
-			if left > 0 {
-				// Timers that are a moment apart share an entry.
-				pause = max(left, 10*time.Millisecond)
-			} else if s.serve(ctx, &r, 0) == nil {
-				pause = 10 * time.Millisecond
-				if next := s.store.NextDueMs(); next != 0 && next <= s.clock.nowMs()-pause.Milliseconds() {
-					continue
-				}
-			}
-		}
-		wake.Sleep(ctx, pause)
-	}
 }

@@ -92,7 +92,9 @@ func (v *inventor) word(c *Command, placeholder string, nowMs int64) string {
 		}
 	case "unix-milliseconds", "unix-ms":
 		return fmt.Sprint(nowMs + v.Int64N(200) - 5)
-	case "numids":
+	case "ms":
+		return fmt.Sprint(v.IntN(1 << v.IntN(9)))
+	case "numids", "numpairs":
 		return v.oneOf("1", "1", "2")
 	case "cursor":
 		return "0"

@@ -99,7 +99,7 @@ func (e *Engine) publish() {
 	if known, now := e.ownership.Load(), (ownership{k.owned, k.epoch}); known == nil || *known != now {
 		e.ownership.Store(&ownership{k.owned, k.epoch})
 	}
-	e.nextDue.Store(k.timers.nextDueMs())
+	e.nextDue.Store(k.nextDueMs())
 	e.keys.Store(k.totalKeys)
 	e.bytes.Store(int64(k.bytes))
 	e.dirtyBytes.Store(int64(k.dirtyBytes))

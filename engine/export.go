@@ -224,7 +224,22 @@ func dumpStream(s *stream.Stream, v dump.Visitor) error {
 	if counts := s.ProducerCounts(); err == nil && counts.Added > 0 {
 		err = v.TokenCounts(counts.Added, counts.Duplicates)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return dumpPlans(s, v)
+}
+
+func dumpPlans(s *stream.Stream, v dump.Visitor) error {
+	for e := range s.AllScheduled() {
+		if err := v.Scheduled(e); err != nil {
+			return err
+		}
+	}
+	if serial := s.LastSerial(); serial != 0 {
+		return v.LastSerial(serial)
+	}
+	return nil
 }
 
 func dumpGroup(name []byte, g *stream.Group, v dump.Visitor) error {

@@ -24,7 +24,8 @@ type keyspace struct {
 	totalKeys      int64
 	dirtyGoal      int // not 0 while a write-back is under way: see advanceWriteBack
 	writeBacks     uint64
-	pendingAtEntry int // pendingMemory when the present log entry began
+	pendingAtEntry int  // pendingMemory when the present log entry began
+	behind         bool // the last Tick left work that was due
 
 	scratch, keyScratch []byte
 }

@@ -104,6 +104,9 @@ func (c *call) addPiece(p dump.Piece) error {
 	if h, isHash := o.value.(*hashValue); err == nil && isHash && h.count == 0 && p.Ending == dump.EndOfKey {
 		err = dump.ErrMalformed
 	}
+	if s, isStream := o.value.(*streamValue); isStream {
+		s.Suspend(p.Ending != dump.EndOfKey)
+	}
 	switch {
 	case err != nil:
 		c.remove(o)
@@ -274,5 +277,17 @@ func (l *loader) Token(t dump.Token) error {
 
 func (l *loader) TokenCounts(added, duplicates int64) error {
 	l.stream.SetRecordCounts(added, duplicates)
+	return nil
+}
+
+func (l *loader) Scheduled(e stream.Scheduled) (err error) {
+	if l.fields, err = dump.SplitFields(l.fields[:0], e.Fields); err == nil {
+		l.stream.Schedule(e.Ticket, l.fields)
+	}
+	return err
+}
+
+func (l *loader) LastSerial(serial uint64) error {
+	l.stream.SkipSerials(serial)
 	return nil
 }

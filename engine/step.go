@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"braid/engine/reply"
+	"braid/engine/stream"
 	"braid/slots"
 )
 
@@ -62,6 +63,9 @@ type call struct {
 	wait         Wait
 	// deferredBytes counts, where it is known, the size of what replies have deferred.
 	deferredBytes int64
+	// tickEffort is what the present Tick has left for the work of streams, and waking the stream at work.
+	tickEffort stream.Effort
+	waking     *streamValue
 	// memo saves the handler from repeating the look-up of the first key.
 	memo struct {
 		valid  bool

@@ -199,6 +199,7 @@ func xsetid(c *call) error {
 	if !maxDeleted.IsZero() {
 		s.MaxDeletedID = maxDeleted
 	}
+	s.scheduleWork() // scheduled entries may have been waiting for an ID
 	c.w.OK()
 	return nil
 }

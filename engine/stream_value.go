@@ -20,7 +20,7 @@ type streamCache struct {
 	pages map[stream.Key]*streamPage
 	// recent is the last page used, which saves looking it up again.
 	recent *streamPage
-	// chunks lists what was loaded from stream.ChunkSpace into a busy cache, oldest first.
+	// chunks lists the pages of entries that were loaded into a busy cache, oldest first.
 	chunks     []loadedChunk
 	chunkBytes int
 	unsaved    bool // some page may be dirty
@@ -81,24 +81,6 @@ func (c *call) createStream(key []byte) *streamValue {
 	return s
 }
 
-// wakeStream does a stream's background work.
-func wakeStream(c *call, o *object) {
-	s := o.value.(*streamValue)
-	s.call, s.object = c, o
-	s.ExpireRecords(c.nowMs)
-	s.Sweep()
-	s.scheduleWork()
-}
-
-func (s *streamValue) scheduleWork() {
-	if s.NeedsSweep() {
-		s.call.wakeBy(s.object, s.call.nowMs)
-	} else if dueMs, found := s.NextExpiryMs(); found {
-		// Whole seconds, so that a busy producer's records do not cost a log entry each.
-		s.call.wakeBy(s.object, (dueMs+999)/1000*1000)
-	}
-}
-
 // streamPage is a page in the cache.
 type streamPage struct {
 	cached
@@ -154,7 +136,7 @@ func (s *streamValue) cachedPage(key stream.Key) *streamPage {
 func (s *streamValue) admitPage(key stream.Key, page stream.Page) *streamPage {
 	cache := s.ensureCache()
 	// While the cache is mostly idle, chunks stay for the next reader.
-	if key.Space == stream.ChunkSpace && s.call.bytes > s.call.budgetBytes*3/8 {
+	if key.HoldsEntries() && s.call.bytes > s.call.budgetBytes*3/8 {
 		s.shedChunks()
 		cache.chunks = append(cache.chunks, loadedChunk{key, page.MemoryBytes()})
 		cache.chunkBytes += page.MemoryBytes()
@@ -163,7 +145,7 @@ func (s *streamValue) admitPage(key stream.Key, page stream.Page) *streamPage {
 		cache.pages = map[stream.Key]*streamPage{}
 	}
 	// A page that was shed can come back through Changed, so only a table's is known to be new.
-	p := &streamPage{Page: page, owner: cache, key: key, stored: key.Space == stream.ChunkSpace}
+	p := &streamPage{Page: page, owner: cache, key: key, stored: key.HoldsEntries()}
 	cache.pages[key], cache.recent = p, p
 	s.call.attach(s.object, p)
 	s.call.measure(&p.cached) // at once, since one command can load many
@@ -227,7 +209,7 @@ func (s *streamValue) Put(key stream.Key, record []byte) {
 // Delete implements stream.Store.
 func (s *streamValue) Delete(key stream.Key) {
 	p := s.cachedPage(key)
-	if key.Space == stream.ChunkSpace {
+	if key.HoldsEntries() {
 		s.records().deleteLong(streamPageKey(key))
 	} else if p == nil || p.stored {
 		s.records().delete(streamPageKey(key))

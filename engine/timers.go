@@ -18,8 +18,11 @@ import (
 // cancelled timer stays in its batch, stale, until it falls due or a sweep drops it.
 const (
 	timerBatchBytes = 4 << 10
-	// maxTimersPerTick bounds the time that one Tick holds up its shard.
+	// maxTimersPerTick and maxTickEffort bound the time that one Tick holds up its shard.
 	maxTimersPerTick = 1000
+	maxTickEffort    = 2 * jobEffort
+	// refiledPerTimer is how many timers can be put back, not yet due, for the cost of firing one.
+	refiledPerTimer = 32
 	// timerHorizonMs bounds how far a Tick looks for the next batch, and with
 	// that how many deleted ones it may have to step over.
 	timerHorizonMs = 600_000
@@ -59,9 +62,13 @@ func (t *timers) decode(d *decoder) {
 
 func (t *timers) needSweep() bool { return t.total > 2*t.live+staleTimerSlack }
 
-func (t *timers) nextDueMs() int64 {
+// nextDueMs is 0 during a restore, since a timer could make a key that is yet to be loaded.
+func (k *keyspace) nextDueMs() int64 {
+	t := &k.timers
 	switch {
-	case t.needSweep():
+	case k.restore.underway:
+		return 0
+	case t.needSweep() || k.behind:
 		return 1
 	case t.live == 0:
 		return 0
@@ -181,16 +188,19 @@ type timerBatch struct {
 // readTimerBatches returns one Tick's worth of the batches that start at from and are due
 // by dueMs. next is the position of the following batch, or end if none precedes that.
 func (k *keyspace) readTimerBatches(from, end batchPosition, dueMs int64) (batches []timerBatch, next batchPosition) {
-	count := 0
+	cost := 0
 	next = end
 	must(k.store.Scan(from.key(), end.key(), store.Ascending, func(key, record []byte) bool {
 		batch := timerBatch{at: batchPosition{int64(binary.BigEndian.Uint64(key[1:])), binary.BigEndian.Uint64(key[9:])}}
-		if batch.at.dueMs > dueMs || count >= maxTimersPerTick {
+		if batch.at.dueMs > dueMs || cost >= maxTimersPerTick*refiledPerTimer {
 			next = batch.at
 			return false
 		}
-		for d := decoder(bytes.Clone(record)); len(d) > 0; count++ {
+		for d := decoder(bytes.Clone(record)); len(d) > 0; {
 			due, serialAndFlag := d.int(), d.uint()
+			if cost++; due <= dueMs {
+				cost += refiledPerTimer - 1
+			}
 			batch.timers = append(batch.timers, timer{due, serialAndFlag >> 1, d.bytes(), serialAndFlag&1 != 0})
 		}
 		batches = append(batches, batch)
@@ -217,6 +227,11 @@ func (c *call) owner(t timer) *object {
 }
 
 func tick(c *call) error {
+	c.w.OK()
+	if c.restore.underway {
+		return nil
+	}
+	c.tickEffort, c.behind = maxTickEffort, false
 	if t := &c.timers; len(t.open) > 0 && (t.openDueMs <= c.nowMs || t.needSweep()) {
 		c.sealOpenTimers()
 	}
@@ -224,7 +239,7 @@ func tick(c *call) error {
 	if c.timers.needSweep() {
 		c.sweepTimers()
 	}
-	c.w.OK()
+	c.behind = c.behind || c.timers.sealed > 0 && c.timers.floor.dueMs <= c.nowMs
 	return nil
 }
 
@@ -240,7 +255,7 @@ func (c *call) fireDueTimers() {
 		c.store.Delete(batch.at.key())
 		rest := batch.timers
 		slices.SortStableFunc(rest, func(a, b timer) int { return cmp.Compare(a.dueMs, b.dueMs) })
-		for ; len(rest) > 0 && rest[0].dueMs <= c.nowMs; rest = rest[1:] {
+		for ; len(rest) > 0 && rest[0].dueMs <= c.nowMs && c.tickEffort > 0; rest = rest[1:] {
 			index.total--
 			if o := c.owner(rest[0]); o != nil {
 				c.fire(o)

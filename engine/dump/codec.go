@@ -66,6 +66,9 @@ func (r *reader) atLeast(least int64) int64 {
 	return n
 }
 
+// ms reads a time or duration of a schedule or policy, which writer.uint wrote.
+func (r *reader) ms() int64 { return int64(r.below(stream.MaxMs + 1)) }
+
 func (r *reader) id() stream.ID { return stream.ID{Ms: r.uint(), Seq: r.uint()} }
 
 // bytes returns a part of the input, not a copy.

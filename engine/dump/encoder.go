@@ -77,3 +77,11 @@ func (e *Encoder) Token(t Token) error {
 func (e *Encoder) TokenCounts(added, duplicates int64) error {
 	return e.add(e.body.uint(tagTokenCounts).int(added).int(duplicates))
 }
+
+func (e *Encoder) Scheduled(s stream.Scheduled) error {
+	return e.add(e.body.uint(tagScheduled).uint(uint64(s.DueMs)).uint(s.Serial).bytes(s.Fields))
+}
+
+func (e *Encoder) LastSerial(serial uint64) error {
+	return e.add(e.body.uint(tagLastSerial).uint(serial))
+}

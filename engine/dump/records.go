@@ -20,6 +20,9 @@ type Visitor interface {
 	Pending(Pending) error
 	Token(Token) error
 	TokenCounts(added, duplicates int64) error
+	Scheduled(stream.Scheduled) error
+	// LastSerial is the highest that a scheduled entry has had.
+	LastSerial(serial uint64) error
 }
 
 // Header is what a stream knows beyond its entries.
@@ -70,11 +73,16 @@ const (
 	tagPending
 	tagToken
 	tagTokenCounts
+	tagScheduled
+	tagLastSerial
 	tags
 )
 
 // The widest window of idempotence records, as XCFGSET has it.
 const maxWindowSeconds, maxWindowRecords = 86400, 10000
+
+// serialLimit leaves room for the serials of further scheduled entries.
+const serialLimit = 1 << 62
 
 // Decode passes the whole records in body, which belong to a key of that kind, to v.
 func Decode(kind Kind, body []byte, v Visitor) error {
@@ -112,6 +120,12 @@ func Decode(kind Kind, body []byte, v Visitor) error {
 		case tagToken:
 			t := Token{r.bytes(), r.bytes(), r.id()}
 			visit = func() error { return v.Token(t) }
+		case tagScheduled:
+			e := stream.Scheduled{Ticket: stream.Ticket{DueMs: r.ms(), Serial: r.below(serialLimit)}, Fields: r.bytes()}
+			visit = func() error { return v.Scheduled(e) }
+		case tagLastSerial:
+			serial := r.below(serialLimit)
+			visit = func() error { return v.LastSerial(serial) }
 		default:
 			added, duplicates := r.atLeast(0), r.atLeast(0)
 			visit = func() error { return v.TokenCounts(added, duplicates) }

@@ -19,6 +19,13 @@ func appendBytes(dst, b []byte) []byte {
 	return append(binary.AppendUvarint(dst, uint64(len(b))), b...)
 }
 
+func appendFlag(dst []byte, set bool) []byte {
+	if set {
+		return append(dst, 1)
+	}
+	return append(dst, 0)
+}
+
 // A word is a number of fixed width, which sorts as bytes and can change in place.
 const wordBytes = 8
 
@@ -48,6 +55,8 @@ func (d *decoder) uint() uint64 {
 }
 
 func (d *decoder) int() int { return int(d.uint()) }
+
+func (d *decoder) flag() bool { return d.uint() != 0 }
 
 func (d *decoder) id() ID { return ID{d.uint(), d.uint()} }
 

@@ -15,7 +15,12 @@ const (
 	nodeSpace
 	directorySpace
 	firstFreeSpace // for groups and idempotence records; never reused
+
+	bodySpace = 1 << 62 // for long scheduled entries
 )
+
+// HoldsEntries reports whether k's page may be of any size, and may be dropped from memory at any time.
+func (k Key) HoldsEntries() bool { return k.Space == ChunkSpace || k.Space == bodySpace }
 
 // Page is a decoded record.
 type Page interface {

@@ -23,7 +23,7 @@ type Stream struct {
 	extras  *extras
 }
 
-// extras is what only a stream with groups or idempotent producers has.
+// extras is what only a stream with groups, idempotent producers or plans has.
 type extras struct {
 	space
 	groups     table // name: space
@@ -32,6 +32,7 @@ type extras struct {
 	nextSpace  uint64
 	tablePages int // in all spaces
 	producers  producers
+	plans      *plans
 	held       heldSpan
 }
 
@@ -65,6 +66,9 @@ func (s *Stream) Encode(dst []byte) []byte {
 	if x := s.extras; x != nil {
 		dst = appendUints(x.encode(dst), uint64(x.groupCount), x.nextSpace, uint64(x.tablePages))
 		dst = x.producers.encode(x.sweeps.encode(x.groups.encode(dst)))
+		if x.plans != nil {
+			dst = x.plans.encode(dst)
+		}
 	}
 	return dst
 }
@@ -87,7 +91,9 @@ func (s *Stream) Decode(store Store, record []byte) error {
 		x.groupCount, x.nextSpace, x.tablePages = d.int(), d.uint(), d.int()
 		x.groups.decode(&d)
 		x.sweeps.decode(&d)
-		x.producers.decode(&d)
+		if x.producers.decode(&d); len(d.rest) > 0 {
+			s.ensurePlans().decode(&d)
+		}
 	}
 	return d.finish()
 }
@@ -97,6 +103,9 @@ func (s *Stream) MemoryBytes() int {
 	n := refsBytes(s.chunks.refs) + refsBytes(s.nodes.refs) + s.tail.MemoryBytes()
 	if x := s.extras; x != nil {
 		n += int(unsafe.Sizeof(*x)) + x.groups.memoryBytes() + x.sweeps.memoryBytes() + x.producers.memoryBytes()
+	}
+	if p := s.plans(); p != nil {
+		n += p.memoryBytes()
 	}
 	return n
 }
@@ -112,6 +121,9 @@ func (s *Stream) PageBytes() int {
 	if x := s.extras; x != nil {
 		const usualGroupBytes = 256
 		n += x.groupCount*usualGroupBytes + x.tablePages*maxPageBytes/2
+	}
+	if p := s.plans(); p != nil {
+		n += p.schedule.bodyBytes
 	}
 	return n
 }

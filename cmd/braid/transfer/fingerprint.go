@@ -11,7 +11,8 @@ import (
 
 // fingerprint is a dump.Visitor that sums a key up, however its records are cut or ordered.
 // It leaves out what a quiet source changes by itself or for an idle poll: consumers' times and
-// idempotence records. It leaves out delivery times too, which Redis 6.2 shows only to a millisecond or so.
+// idempotence records. It leaves out delivery times too, which Redis 6.2 shows only to a millisecond or so,
+// and schedules and policies, which no source has.
 type fingerprint struct {
 	key     dump.Key
 	window  stream.Window
@@ -98,3 +99,7 @@ func (f *fingerprint) Pending(p dump.Pending) error {
 func (*fingerprint) Token(dump.Token) error { return nil }
 
 func (*fingerprint) TokenCounts(_, _ int64) error { return nil }
+
+func (*fingerprint) Scheduled(stream.Scheduled) error { return nil }
+
+func (*fingerprint) LastSerial(uint64) error { return nil }
