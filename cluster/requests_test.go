@@ -106,9 +106,18 @@ func TestAHandoverLeavesNoWriteInDoubt(t *testing.T) {
 			}
 		})
 	}
-	time.Sleep(100 * time.Millisecond)
+	awaitWrites := func() {
+		enough := count.Load() + 50
+		clustertest.Eventually(t, func() error {
+			if count.Load() < enough && !t.Failed() {
+				return errors.New("the writers are stuck")
+			}
+			return nil
+		})
+	}
+	awaitWrites()
 	c.nodes[leader].Drain(t.Context())
-	time.Sleep(100 * time.Millisecond)
+	awaitWrites()
 	cancel()
 	writers.Wait()
 	if now, _, _ := c.roles(); now == leader || c.nodes[leader].Ready() {

@@ -23,6 +23,7 @@ func Configs(t testing.TB, nodes, shards int) []cluster.Config {
 	root := t.TempDir()
 	for i := range configs {
 		listener := Listen(t, "127.0.0.1:0")
+		reserve(t, listener)
 		name := fmt.Sprintf("node%d", i+1)
 		join[i] = listener.Addr().String()
 		configs[i] = cluster.Config{
@@ -43,6 +44,18 @@ func Listen(t testing.TB, addr string) net.Listener {
 	}
 	t.Cleanup(func() { _ = listener.Close() })
 	return listener
+}
+
+// reserve keeps the system from giving a listener's port away while its node is stopped, by holding a connection to it.
+func reserve(t testing.TB, listener net.Listener) {
+	hold := func(conn net.Conn, err error) {
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _ = conn.Close() })
+	}
+	hold(net.Dial("tcp", listener.Addr().String()))
+	hold(listener.Accept())
 }
 
 // StartNode starts a node, which is closed when the test ends if not before.

@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -166,21 +167,24 @@ type node struct {
 }
 
 type rig struct {
-	t      testing.TB
-	id     ID
-	small  bool
-	direct bool // no wires, and the real disk
-	tuning *tuning
-	nodes  []*node
-	starts int64
+	t testing.TB
+	// cluster differs between rigs, whose nodes have the same names and may get each other's old ports.
+	cluster peer.ClusterID
+	id      ID
+	small   bool
+	direct  bool // no wires, and the real disk
+	tuning  *tuning
+	dir     string
+	nodes   []*node
+	starts  int64
 }
 
 func newRig(t testing.TB, size int, options ...func(*rig)) *rig {
-	r := &rig{t: t, tuning: defaultTuning(false)}
+	r := &rig{t: t, cluster: peer.NewClusterID(), dir: t.TempDir(), tuning: defaultTuning(false)}
 	for _, option := range options {
 		option(r)
 	}
-	t.Cleanup(r.close)
+	t.Cleanup(r.close) // after TempDir, so that the nodes stop before their files go
 	var founders []Member
 	for range size {
 		founders = append(founders, r.addNode().self)
@@ -199,7 +203,7 @@ func small(r *rig) { r.small = true }
 func (r *rig) addNode() *node {
 	n := &node{
 		rig: r, self: Member{Node: peer.NodeID(rune('a' + len(r.nodes))), Incarnation: 1},
-		dir: filepath.Join(r.t.TempDir(), "raft"), wires: map[*node]*wire{},
+		dir: filepath.Join(r.dir, strconv.Itoa(len(r.nodes)), "raft"), wires: map[*node]*wire{},
 	}
 	n.wipe()
 	r.nodes = append(r.nodes, n)
@@ -236,7 +240,7 @@ func (n *node) wipe() {
 	}
 	// bbolt uses the real disk.
 	must(n.rig.t, os.RemoveAll(n.dir))
-	must(n.rig.t, os.Mkdir(n.dir, 0o700))
+	must(n.rig.t, os.MkdirAll(n.dir, 0o700))
 }
 
 func isSync(op errorfs.Op) bool {
@@ -282,7 +286,7 @@ func (n *node) tryStart() (err error) {
 	// A start counter of 0 keeps handshakes from replacing the wires' addresses.
 	n.network, err = peer.New(peer.Config{Listener: listener, Self: peer.Card{Node: n.self.Node, PeerAddr: listener.Addr().String()}})
 	must(r.t, err)
-	n.network.SetCluster("test")
+	n.network.SetCluster(r.cluster)
 	for _, other := range r.nodes {
 		if other != n && other.network != nil {
 			r.connect(n, other)

@@ -93,6 +93,8 @@ func TestANodeThatWasAwayCatchesUpBySnapshot(t *testing.T) {
 	leader := w.leader(cluster, "k")
 	away := cluster.Others(leader)[0]
 	away.Kill()
+	// A leader keeps its log for a replica until it misses it.
+	w.awaitMetrics(leader, `braid_raft_follower_healthy{peer="`+away.Name+`",shard="1"} 0`)
 
 	conn := w.Connect(leader.Addr())
 	w.call(conn, "XGROUP CREATE k g $ MKSTREAM")

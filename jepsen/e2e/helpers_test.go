@@ -115,3 +115,23 @@ func logMentions(process *rig.Process, text string) error {
 	}
 	return nil
 }
+
+func (w world) metrics(node *rig.Node) string {
+	page, err := fetch(http.DefaultClient, "http://"+node.HTTPAddr()+"/metrics")
+	w.Must(err)
+	return page
+}
+
+func (w world) awaitMetrics(node *rig.Node, lines ...string) (page string) {
+	w.Helper()
+	w.Must(rig.Eventually(rig.Patience, func() error {
+		page = w.metrics(node)
+		for _, line := range lines {
+			if !strings.Contains(page, "\n"+line+"\n") {
+				return fmt.Errorf("no %s in\n%s", line, page)
+			}
+		}
+		return nil
+	}))
+	return page
+}

@@ -5,7 +5,6 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -38,26 +37,6 @@ func (w world) read(path string) string {
 	content, err := os.ReadFile(path)
 	w.Must(err)
 	return string(content)
-}
-
-func (w world) metrics(node *rig.Node) string {
-	page, err := fetch(http.DefaultClient, "http://"+node.HTTPAddr()+"/metrics")
-	w.Must(err)
-	return page
-}
-
-func (w world) awaitMetrics(node *rig.Node, lines ...string) (page string) {
-	w.Helper()
-	w.Must(rig.Eventually(rig.Patience, func() error {
-		page = w.metrics(node)
-		for _, line := range lines {
-			if !strings.Contains(page, "\n"+line+"\n") {
-				return fmt.Errorf("no %s in\n%s", line, page)
-			}
-		}
-		return nil
-	}))
-	return page
 }
 
 func TestPromtoolAcceptsTheRulesAndTheDashboard(t *testing.T) {

@@ -163,11 +163,15 @@ func TestADeposedLeaderRefusesOnlyWhatCanNeverCommit(t *testing.T) {
 		}
 		s.commit(orders, 1)
 	}
-	depose(true)
-	if s.do("XLEN %s", orders).Int() < 2 {
-		t.Error("no proposal of the old leader committed, so this tested nothing")
-	}
-	s.must(s.Heal())
+	// A hang may strike an earlier sync, and the cut then come before any proposal has left.
+	var rounds int64
+	s.eventually(func() error {
+		depose(true)
+		rounds++
+		length := s.do("XLEN %s", orders).Int()
+		s.must(s.Heal())
+		return unless(length > rounds, "no proposal of an old leader committed, so this tested nothing")
+	})
 	s.load()
 	for _, received := range sample(false, true) {
 		depose(received)
