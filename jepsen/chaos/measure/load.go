@@ -9,6 +9,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"braid/internal/wake"
 	"braid/jepsen/chaos"
 )
 
@@ -74,10 +75,6 @@ func loadKey(writer int) string { return fmt.Sprint("load-", writer) }
 var entryFields = []string{"payload", strings.Repeat("0123456789abcdef", 16)}
 
 func sleep(ctx context.Context, duration time.Duration) error {
-	select {
-	case <-time.After(duration):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	wake.Sleep(ctx, duration)
+	return ctx.Err()
 }

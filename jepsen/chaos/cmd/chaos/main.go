@@ -19,6 +19,7 @@ type commands struct {
 	Run      runCommand      `cmd:"" default:"withargs" help:"Apply random faults, check the history and write a report."`
 	Failover failoverCommand `cmd:"" help:"Time failover, beside Redis Cluster's."`
 	Rolling  rollingCommand  `cmd:"" help:"Restart each node in turn under load, and count client errors."`
+	Resize   resizeCommand   `cmd:"" help:"Go from three nodes to five and back under load, and time the longest pause."`
 	Steady   steadyCommand   `cmd:"" help:"Run at full load without faults, and count elections."`
 }
 

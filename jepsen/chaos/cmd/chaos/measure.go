@@ -71,6 +71,29 @@ func (cmd *rollingCommand) Run(ctx context.Context) error {
 	})
 }
 
+type resizeCommand struct {
+	Rounds Rounds `default:"5" help:"Clusters to resize."`
+	Full   bool   `help:"Append as fast as the machine allows."`
+}
+
+func (cmd *resizeCommand) Run(ctx context.Context) (missed error) {
+	for range cmd.Rounds {
+		if err := withCluster(chaos.Options{Release: true}, func(c *chaos.Cluster) error {
+			load, err := measure.Resize(ctx, c, cmd.Full)
+			if err != nil {
+				return err
+			}
+			if fmt.Println(load); load.Slowest > measure.ResizeBound {
+				missed = fmt.Errorf("a client waited longer than %v", measure.ResizeBound)
+			}
+			return errors.Join(load.Err(), verdict(c))
+		}); err != nil {
+			return err
+		}
+	}
+	return missed
+}
+
 type steadyCommand struct {
 	Duration time.Duration `default:"10m" help:"How long to go on."`
 }

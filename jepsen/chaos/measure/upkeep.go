@@ -11,19 +11,11 @@ import (
 	"braid/jepsen/chaos"
 )
 
-const rollingWriters = 12
+const upkeepWriters = 12
 
-// RollingRestart stops each node with SIGTERM and starts it again, waiting for health in between,
-// while a cluster client appends, reads from a group and acknowledges. It is an error if the
-// streams do not then hold each acknowledged entry exactly once.
+// RollingRestart stops each node with SIGTERM and starts it again, waiting for health in between.
 func RollingRestart(ctx context.Context, c *chaos.Cluster, rounds int) (Load, error) {
-	if err := eachStream(c, func(n *chaos.Node, key string) error {
-		_, err := n.Call(time.Minute, "XGROUP", "CREATE", key, "group", "0", "MKSTREAM")
-		return err
-	}); err != nil {
-		return Load{}, err
-	}
-	result, err := load(c, rollingWriters, appendAndConsume, func() error {
+	return consumeThrough(c, func() error {
 		for i := range rounds * len(c.Nodes) {
 			if err := errors.Join(sleep(ctx, time.Second), c.Nodes[i%len(c.Nodes)].Stop(), c.Heal()); err != nil {
 				return err
@@ -31,6 +23,43 @@ func RollingRestart(ctx context.Context, c *chaos.Cluster, rounds int) (Load, er
 		}
 		return c.AwaitBalance()
 	})
+}
+
+// ResizeBound is the longest that a client may wait while a cluster grows or shrinks.
+const ResizeBound = time.Second
+
+// Resize takes a cluster from three nodes to five, which splits two shards, and back.
+// With full, the client appends as fast as the machine allows, and consumes nothing.
+func Resize(ctx context.Context, c *chaos.Cluster, full bool) (Load, error) {
+	resize := func() error {
+		for _, fault := range []chaos.Fault{chaos.Grow, chaos.Shrink} {
+			err := sleep(ctx, 3*time.Second) // for data to gather
+			for range 2 {
+				_, failed := c.Inject(fault, c.Nodes[len(c.Nodes)-1])
+				err = errors.Join(err, failed)
+			}
+			if err := errors.Join(err, c.Heal()); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	if full {
+		return load(c, steadyWriters, appendMany, resize)
+	}
+	return consumeThrough(c, resize)
+}
+
+// consumeThrough has a cluster client append, read from a group and acknowledge while upset runs.
+// It is an error if the streams do not then hold each acknowledged entry exactly once.
+func consumeThrough(c *chaos.Cluster, upset func() error) (Load, error) {
+	if err := eachStream(c, func(n *chaos.Node, key string) error {
+		_, err := n.Call(time.Minute, "XGROUP", "CREATE", key, "group", "0", "MKSTREAM")
+		return err
+	}); err != nil {
+		return Load{}, err
+	}
+	result, err := load(c, upkeepWriters, appendAndConsume, upset)
 	if err != nil || len(result.Errors) > 0 {
 		return result, err
 	}
@@ -50,7 +79,7 @@ func eachStream(c *chaos.Cluster, visit func(leader *chaos.Node, key string) err
 	if err := c.AwaitBalance(); err != nil {
 		return err
 	}
-	for i := range rollingWriters {
+	for i := range upkeepWriters {
 		leader, err := c.Leader(loadKey(i))
 		if err == nil {
 			err = visit(leader, loadKey(i))
