@@ -1,21 +1,15 @@
 package e2e
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/pem"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
 	"testing"
-	"time"
 
 	"braid/jepsen/rig"
 )
@@ -24,14 +18,8 @@ import (
 type keyPair struct{ cert, key []byte }
 
 func (w world) keyPair() keyPair {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	w.Must(err)
-	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.ParseIP(rig.Loopback)}}
-	cert, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	w.Must(err)
-	private, err := x509.MarshalPKCS8PrivateKey(key)
-	w.Must(err)
-	return keyPair{pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})}
+	cert, key := w.Certificate()
+	return keyPair{cert, key}
 }
 
 // trusting returns the configuration of a client that accepts this certificate alone.

@@ -8,6 +8,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"net"
+	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -42,6 +43,27 @@ func TestImportFromRedis(t *testing.T) {
 
 	to.run(nil, words("import", "redis://reader:pass@"+from.addr+"/3"), 0, "Verified 1 key ")
 	to.want("GET elsewhere", `$"1"`)
+}
+
+func TestImportOverTLS(t *testing.T) {
+	w := newWorld(t)
+	cert, key := w.Certificate()
+	stranger, _ := w.Certificate()
+	for name, content := range map[string][]byte{"cert": cert, "key": key, "stranger": stranger} {
+		w.Must(os.WriteFile(w.path(name), content, 0o600))
+	}
+	ports, err := w.Ports(1)
+	w.Must(err)
+	addr := rig.HostPort(rig.Loopback, ports[0])
+	from := w.redis("--tls-port", fmt.Sprint(ports[0]), "--tls-cert-file", w.path("cert"), "--tls-key-file", w.path("key"), "--tls-auth-clients", "no")
+	to := w.braid(1, 3)
+	from.fill("")
+	to.run(nil, words("import", "rediss://"+addr), 1, "unknown authority")
+	to.run(nil, words("import", "rediss://"+addr, "--source-tls-ca", w.path("stranger")), 1, "unknown authority")
+	to.run(nil, words("import", "redis://"+addr), 1, "rediss://")
+	to.want("DBSIZE", ":0")
+	to.run(nil, words("import", "rediss://"+addr, "--source-tls-ca", w.path("cert")), 0, "Verified")
+	to.wantContents(contents(from))
 }
 
 func TestImportFromARedisCluster(t *testing.T) {

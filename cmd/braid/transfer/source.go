@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/redis/go-redis/v9"
 	"golang.org/x/sync/errgroup"
@@ -143,6 +145,9 @@ func isRefusal(err error, prefixes ...string) bool {
 // survey reads INFO, and reports whether the server is in a cluster.
 func (s *server) survey(ctx context.Context) (clustered bool, err error) {
 	reply, err := s.do(ctx, "INFO")
+	if s.client.Options().TLSConfig == nil && (errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET)) {
+		return false, fmt.Errorf("the source at %s closed the connection: if it has TLS, start its URL with rediss://", s.addr)
+	}
 	if err != nil {
 		return false, fmt.Errorf("cannot read the source at %s: %w", s.addr, err)
 	}
