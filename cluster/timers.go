@@ -17,19 +17,26 @@ const (
 
 // runTimers proposes the work that has fallen due, such as expiry.
 func (s *shard) runTimers(ctx context.Context) {
-	var r Request
-	r.commands.Add(engine.Tick())
-	r.lastWrite = 1
 	for ctx.Err() == nil {
 		switch left := s.untilNextTimer(); {
 		case left > 0:
 			wake.Await(ctx, s.timersMoved, left)
-		case s.serve(ctx, &r, 0) != nil:
+		case s.tick(ctx) != nil:
 			wake.Await(ctx, s.timersMoved, longestTimerRest)
 		case s.untilNextTimer() > -tickSpacing:
 			wake.Sleep(ctx, tickSpacing)
 		}
 	}
+}
+
+func (s *shard) tick(ctx context.Context) error {
+	args := engine.Tick()
+	if s.full.Load() {
+		args = engine.TickOnFullDisk()
+	}
+	r := Request{lastWrite: 1}
+	r.commands.Add(args)
+	return s.serve(ctx, &r, 0)
 }
 
 // untilNextTimer is negative if one is overdue. It is never beyond longestTimerRest, either way.

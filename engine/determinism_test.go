@@ -31,7 +31,7 @@ func newInventor(seed uint64) *inventor {
 				continue
 			}
 			// Commands that build state must outnumber those that destroy it.
-			weight := map[string]int{"xadd": 40, "xreadgroup": 12, "xgroup|create": 6, "hset": 8, "xack": 4, "xclaim": 4}[c.Name]
+			weight := map[string]int{"xadd": 40, "xreadgroup": 12, "xgroup|create": 6, "hset": 8, "xack": 4, "xclaim": 4, "xpolicy|group": 3, "xschedule|add": 3}[c.Name]
 			v.commands = append(v.commands, slices.Repeat([]*Command{c}, max(weight, 1))...)
 		}
 	}
@@ -94,6 +94,10 @@ func (v *inventor) word(c *Command, placeholder string, nowMs int64) string {
 		return fmt.Sprint(nowMs + v.Int64N(200) - 5)
 	case "ms":
 		return fmt.Sprint(v.IntN(1 << v.IntN(9)))
+	case "dead-letter-key":
+		return v.oneOf("{str1}:dead", "{str2}:dead")
+	case "factor", "acked":
+		return v.oneOf("0", "1", "1.5")
 	case "numids", "numpairs":
 		return v.oneOf("1", "1", "2")
 	case "cursor":

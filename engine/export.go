@@ -237,7 +237,17 @@ func dumpPlans(s *stream.Stream, v dump.Visitor) error {
 		}
 	}
 	if serial := s.LastSerial(); serial != 0 {
-		return v.LastSerial(serial)
+		if err := v.LastSerial(serial); err != nil {
+			return err
+		}
+	}
+	for group, p := range s.Policies() {
+		if err := v.Policy(group, p); err != nil {
+			return err
+		}
+	}
+	if limits := s.Retention(); limits != (stream.Retention{}) {
+		return v.Retention(limits)
 	}
 	return nil
 }

@@ -2,11 +2,7 @@ package engine
 
 import "braid/engine/stream"
 
-const (
-	// maxUnloggedPollMs is how far a consumer's replicated seen-time may lag behind its idle polls.
-	maxUnloggedPollMs = 30_000
-	maxPolls          = 1 << 14
-)
+const maxPolls = 1 << 14
 
 // polls holds the times of idle polls that were answered without a log entry.
 // Only XINFO shows them, and losing them is harmless.
@@ -28,7 +24,7 @@ func (c *call) seeIdle(s *streamValue, g *stream.Group, name []byte) error {
 		return nil
 	}
 	consumer, found := g.Consumer(name)
-	if age := c.nowMs - consumer.SeenMs; !found || age >= maxUnloggedPollMs || age <= -maxUnloggedPollMs {
+	if age := c.nowMs - consumer.SeenMs; !found || max(age, -age) >= g.UnloggedPollMs() {
 		return errNeedsLog
 	}
 	cache := s.ensureCache()

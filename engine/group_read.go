@@ -94,6 +94,8 @@ func xreadgroup(c *call) error {
 	if d.claims {
 		wait.Lane = strconv.FormatInt(d.minIdleMs, 10) + wait.Lane
 		wait.RetryAtMs = d.nextClaimMs(sources)
+	} else if d.noAck {
+		wait.Lane = "noack" + wait.Lane // it gets no redeliveries, so it must not stall those who do
 	}
 	return c.block(wait)
 }
@@ -106,6 +108,8 @@ func (d *delivery) serve(source *groupSource) (err error) {
 	} else {
 		if d.claims {
 			err = d.claimIdle(source)
+		} else if !d.noAck && source.group.Redelivers() {
+			err = d.redeliver(source.group)
 		}
 		if err == nil {
 			err = d.readNew(source)

@@ -141,6 +141,7 @@ func (c *call) place(o *object, name []byte, deadlineMs int64) {
 	c.setDeadline(o, deadlineMs)
 	if s, isStream := o.value.(*streamValue); isStream {
 		s.scheduleWork()
+		s.ReviewRetention()
 		c.signal(o)
 	}
 }
@@ -289,5 +290,18 @@ func (l *loader) Scheduled(e stream.Scheduled) (err error) {
 
 func (l *loader) LastSerial(serial uint64) error {
 	l.stream.SkipSerials(serial)
+	return nil
+}
+
+func (l *loader) Retention(limits stream.Retention) error {
+	l.stream.SetRetention(limits)
+	return nil
+}
+
+func (l *loader) Policy(group []byte, p stream.Policy) error {
+	if l.stream.Group(group) == nil {
+		return dump.ErrMalformed
+	}
+	l.stream.SetPolicy(group, p, l.call.nowMs)
 	return nil
 }

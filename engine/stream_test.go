@@ -152,7 +152,7 @@ func TestIdlePollsNeedNoLogEntry(t *testing.T) {
 	h.wantIn(ReadOnly, poll, "(needs log)")
 	h.want(poll, "nil-array")
 	before := h.digest()
-	h.advance(maxUnloggedPollMs - 1)
+	h.advance(30_000 - 1)
 	h.wantIn(ReadOnly, poll, "nil-array")
 	h.wantIn(ReadOnly, "XREADGROUP GROUP g amy STREAMS s 0", `[["s" []]]`)
 	h.wantIn(ReadOnly, "XAUTOCLAIM s g amy 0 0", `["0-0" [] []]`)

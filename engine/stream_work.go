@@ -7,6 +7,8 @@ const (
 	jobEffort stream.Effort = 1024
 	// wakeEffort is what it costs to load and save a stream.
 	wakeEffort stream.Effort = 4
+	// retentionStepMs lets the trims of many appends, and of many streams, share a log entry.
+	retentionStepMs = 250
 )
 
 // wakeStream does a step of a stream's background work.
@@ -15,22 +17,35 @@ func wakeStream(c *call, o *object) {
 	s.call, s.object, c.waking = c, o, s
 	s.ExpireRecords(c.nowMs)
 	s.Sweep()
+	retentionMs, trimming := int64(stream.NeverMs), false
 	if s.HasPlans() {
 		c.tickEffort -= wakeEffort
 		c.runJob(s.appendDue)
+		c.runJob(s.tendGroups)
+		length := s.Len()
+		trimming = c.runJob(func(effort *stream.Effort) { retentionMs = s.Retain(c.nowMs, effort) })
+		if s.Len() < length {
+			c.modified(o)
+		}
 	}
 	c.waking = nil
 	s.scheduleWork()
+	if trimming && retentionMs == 0 {
+		s.WakeBy(0)
+	}
+	s.RetainBy(retentionMs)
 }
 
-func (c *call) runJob(job func(*stream.Effort)) {
+// runJob reports whether job has used up its effort.
+func (c *call) runJob(job func(*stream.Effort)) bool {
 	left := jobEffort
 	job(&left)
 	c.tickEffort -= jobEffort - left
 	c.behind = c.behind || left <= 0
+	return left <= 0
 }
 
-// scheduleWork sets the stream's timer for whatever comes next.
+// scheduleWork sets the stream's timer for whatever comes next, retention aside.
 func (s *streamValue) scheduleWork() {
 	if s.NeedsSweep() {
 		s.WakeBy(0)
@@ -39,15 +54,22 @@ func (s *streamValue) scheduleWork() {
 		s.WakeBy(roundUp(dueMs, 1000))
 	}
 	if s.HasPlans() {
-		s.WakeBy(s.NextScheduledMs())
+		s.WakeBy(min(s.NextScheduledMs(), s.NextGroupMs()))
 	}
 }
 
 func roundUp(ms, stepMs int64) int64 { return (ms + stepMs - 1) / stepMs * stepMs }
 
-// WakeBy asks for a step of background work. What is overdue takes its turn behind the timers that are waiting.
+// WakeBy implements stream.Store. What is overdue takes its turn behind the timers that are waiting.
 func (s *streamValue) WakeBy(dueMs int64) {
 	if c := s.call; dueMs != stream.NeverMs && c.waking != s {
 		c.wakeBy(s.object, max(dueMs, c.nowMs))
+	}
+}
+
+// RetainBy implements stream.Store.
+func (s *streamValue) RetainBy(dueMs int64) {
+	if dueMs != stream.NeverMs {
+		s.WakeBy(roundUp(max(dueMs, s.call.nowMs+1), retentionStepMs))
 	}
 }

@@ -9,7 +9,7 @@ import (
 // The names and arguments of internal commands are part of the log's format.
 var (
 	ownCommand          = &Command{Name: "braid.own", Arity: 3, Flags: Internal | Write, run: own}
-	tickCommand         = &Command{Name: "braid.tick", Arity: 1, Flags: Internal | Write, run: tick}
+	tickCommand         = &Command{Name: "braid.tick", Arity: -1, Flags: Internal | Write, run: tick}
 	setSettingCommand   = &Command{Name: "braid.set", Arity: 3, Flags: Internal | Write | WholeShard, run: setSetting}
 	getSettingsCommand  = &Command{Name: "braid.settings", Arity: 1, Flags: Internal | ReadOnly | WholeShard, run: getSettings}
 	keyspaceInfoCommand = &Command{Name: "braid.keyspace", Arity: 1, Flags: Internal | ReadOnly | WholeShard, run: keyspaceInfo}
@@ -43,6 +43,12 @@ func Own(r slots.Range) [][]byte {
 
 // Tick is a write that does a bounded amount of the timer work that is due.
 func Tick() [][]byte { return tickCommand.with() }
+
+// TickOnFullDisk is Tick without the work that takes more space: dead letters wait.
+func TickOnFullDisk() [][]byte { return tickCommand.with([]byte("full")) }
+
+// diskIsFull is for the work of a Tick.
+func (c *call) diskIsFull() bool { return len(c.args) > 1 }
 
 // SetSetting is CONFIG SET for one replicated setting.
 func SetSetting(name, value []byte) (*Command, [][]byte) {

@@ -58,7 +58,7 @@ func (h *harness) contents() string {
 	var all strings.Builder
 	keys := h.do("KEYS *")
 	for _, key := range words(keys[1 : len(keys)-1]) {
-		for _, command := range []string{"PEXPIRETIME %q", "GET %q", "HGETALL %q", "XINFO STREAM %q FULL COUNT 0", "XSCHEDULE LIST %q"} {
+		for _, command := range []string{"PEXPIRETIME %q", "GET %q", "HGETALL %q", "XINFO STREAM %q FULL COUNT 0", "XSCHEDULE LIST %q", "XPOLICY GET %q"} {
 			fmt.Fprintf(&all, "%q %s\n", key, h.do(fmt.Sprintf(command, key)))
 		}
 	}

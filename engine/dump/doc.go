@@ -6,6 +6,7 @@
 // key, so that pieces of different keys can be mixed and sent to any shard.
 //
 // A stream's records come in this order: entries, header, each group with its
-// consumers and pending rows, idempotence records, their counts, the schedule.
-// Pending rows of one delivery time, and released ones, are claimed in the order of their records.
+// consumers and pending rows, idempotence records, their counts, the schedule,
+// the groups' policies, retention. Pending rows of one delivery time, and released
+// ones, are claimed in the order of their records.
 package dump

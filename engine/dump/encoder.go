@@ -1,6 +1,10 @@
 package dump
 
-import "braid/engine/stream"
+import (
+	"math"
+
+	"braid/engine/stream"
+)
 
 // Encoder is a Visitor that makes pieces, for one key after another: Begin, records, End.
 type Encoder struct {
@@ -84,4 +88,13 @@ func (e *Encoder) Scheduled(s stream.Scheduled) error {
 
 func (e *Encoder) LastSerial(serial uint64) error {
 	return e.add(e.body.uint(tagLastSerial).uint(serial))
+}
+
+func (e *Encoder) Retention(r stream.Retention) error {
+	return e.add(e.body.uint(tagRetention).uint(uint64(r.MaxAgeMs)).int(r.MaxBytes).int(r.MaxLen).flag(r.Unacknowledged))
+}
+
+func (e *Encoder) Policy(group []byte, p stream.Policy) error {
+	return e.add(e.body.uint(tagPolicy).bytes(group).uint(uint64(p.RedeliverMs)).uint(math.Float64bits(p.Factor)).uint(uint64(p.MaxWaitMs)).
+		int(p.MaxDeliveries).bytes([]byte(p.DeadLetter)).uint(uint64(p.ConsumerTTLMs)))
 }

@@ -2,6 +2,7 @@ package dump
 
 import (
 	"bytes"
+	"math"
 	"strconv"
 
 	"braid/engine/stream"
@@ -23,6 +24,8 @@ type Visitor interface {
 	Scheduled(stream.Scheduled) error
 	// LastSerial is the highest that a scheduled entry has had.
 	LastSerial(serial uint64) error
+	Retention(stream.Retention) error
+	Policy(group []byte, p stream.Policy) error
 }
 
 // Header is what a stream knows beyond its entries.
@@ -75,6 +78,8 @@ const (
 	tagTokenCounts
 	tagScheduled
 	tagLastSerial
+	tagRetention
+	tagPolicy
 	tags
 )
 
@@ -126,6 +131,16 @@ func Decode(kind Kind, body []byte, v Visitor) error {
 		case tagLastSerial:
 			serial := r.below(serialLimit)
 			visit = func() error { return v.LastSerial(serial) }
+		case tagRetention:
+			limits := stream.Retention{MaxAgeMs: r.ms(), MaxBytes: r.atLeast(0), MaxLen: r.atLeast(0), Unacknowledged: r.below(2) == 1}
+			visit = func() error { return v.Retention(limits) }
+		case tagPolicy:
+			group, p := r.bytes(), stream.Policy{
+				RedeliverMs: r.ms(), Factor: math.Float64frombits(r.uint()), MaxWaitMs: r.ms(),
+				MaxDeliveries: r.atLeast(0), DeadLetter: string(r.bytes()), ConsumerTTLMs: r.ms(),
+			}
+			r.require(p.Check(group) == nil)
+			visit = func() error { return v.Policy(group, p) }
 		default:
 			added, duplicates := r.atLeast(0), r.atLeast(0)
 			visit = func() error { return v.TokenCounts(added, duplicates) }

@@ -90,12 +90,15 @@ func (c *chunk) add(id ID, fields [][]byte, size int) {
 	if room := maxEntryHeadBytes + size; cap(c.data)-len(c.data) < room {
 		c.data, c.droppedBytes = slices.Grow(c.data, room), 0
 	}
-	data := appendUints(c.data, id.Ms, id.Seq, uint64(size))
-	data = appendLength(data, '*', len(fields))
+	c.data = appendFields(appendUints(c.data, id.Ms, id.Seq, uint64(size)), fields)
+}
+
+func appendFields(dst []byte, fields [][]byte) []byte {
+	dst = appendLength(dst, '*', len(fields))
 	for _, field := range fields {
-		data = append(append(appendLength(data, '$', len(field)), field...), '\r', '\n')
+		dst = append(append(appendLength(dst, '$', len(field)), field...), '\r', '\n')
 	}
-	c.data = data
+	return dst
 }
 
 // cut removes entries lo to hi-1.

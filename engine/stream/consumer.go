@@ -81,6 +81,9 @@ func (g *Group) See(name []byte, nowMs int64, active bool) uint64 {
 		value = append(make([]byte, consumerWords*wordBytes, consumerWords*wordBytes+len(name)), name...)
 		never := int64(Never)
 		setWord(value, activeWord, uint64(never))
+		if g.watchesConsumers() {
+			g.wakeBy(g.consumerDueMs(nowMs))
+		}
 	}
 	setWord(value, seenWord, uint64(nowMs))
 	if active {
@@ -114,7 +117,9 @@ func (g *Group) countRows(number uint64, delta int) {
 		g.counts.Holders++
 	case before+delta == 0:
 		g.holders.delete(name)
-		g.counts.Holders--
+		if g.counts.Holders--; g.plan != nil {
+			g.noteEmptied(number)
+		}
 	}
 }
 
@@ -128,6 +133,7 @@ func (s *Stream) DeleteConsumer(group []byte, consumer Consumer) {
 	if consumer.Pending > 0 {
 		g.countRows(consumer.Number, -consumer.Pending)
 		g.orphans += consumer.Pending
+		s.ReviewRetention()
 		s.extras.held = heldSpan{}
 	}
 	g.numbers.delete(consumer.Name)

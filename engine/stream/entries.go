@@ -75,6 +75,9 @@ func (s *Stream) Add(id ID, fields [][]byte, limits NodeLimits, stamp uint64) {
 	s.LastID = id
 	s.length++
 	s.EntriesAdded++
+	if r := s.retention(); r != nil {
+		s.noteAdded(r, id)
+	}
 }
 
 func (s *Stream) seal() {

@@ -31,6 +31,7 @@ type Group struct {
 	// orphans counts the rows of deleted consumers that Sweep has yet to remove. They are passed over.
 	orphans int
 	trimmed [2]trimmedRuns // by ageClass
+	plan    *groupPlan     // nil without a policy
 }
 
 // GroupCounts are a group's sizes.
@@ -61,6 +62,10 @@ func decodeGroup(record []byte) (Page, error) {
 	for _, t := range g.tables() {
 		t.decode(&d)
 	}
+	if len(d.rest) > 0 {
+		g.plan = newGroupPlan()
+		g.plan.decode(&d)
+	}
 	return g, d.finish()
 }
 
@@ -75,6 +80,9 @@ func (g *Group) Encode() []byte {
 	for _, t := range g.tables() {
 		dst = t.encode(dst)
 	}
+	if g.plan != nil {
+		dst = g.plan.encode(dst)
+	}
 	return dst
 }
 
@@ -83,6 +91,9 @@ func (g *Group) MemoryBytes() int {
 	n := int(unsafe.Sizeof(*g))
 	for _, t := range g.tables() {
 		n += t.memoryBytes()
+	}
+	if g.plan != nil {
+		n += g.plan.memoryBytes()
 	}
 	return n
 }
@@ -100,7 +111,9 @@ func (s *Stream) GroupCount() int {
 // GroupByNumber returns a group that exists.
 func (s *Stream) GroupByNumber(number uint64) *Group {
 	g := s.store.Load(Key{Space: number}, decodeGroup).(*Group)
-	g.stream = s
+	if g.stream = s; g.plan != nil {
+		g.plan.stream = s
+	}
 	return g
 }
 
@@ -140,9 +153,12 @@ func (s *Stream) CreateGroup(name []byte) *Group {
 
 // DestroyGroup removes a group that exists, at a cost that does not depend on its size on disk.
 func (s *Stream) DestroyGroup(name []byte) {
-	s.Group(name).drop()
+	g := s.Group(name)
+	g.dropPlan()
+	g.drop()
 	s.extras.groups.delete(name)
 	s.extras.groupCount--
+	s.ReviewRetention()
 	s.extras.held = heldSpan{}
 }
 
@@ -162,6 +178,7 @@ func (g *Group) EntriesRead() int64 { return g.entriesRead }
 func (g *Group) SetPosition(lastDelivered ID, entriesRead int64) {
 	g.lastDelivered, g.entriesRead = lastDelivered, entriesRead
 	g.changed()
+	g.stream.noteMoved()
 }
 
 // Advance moves g past rows, which are the entries that follow LastDelivered.
@@ -175,6 +192,7 @@ func (g *Group) Advance(rows []Row) {
 		g.lastDelivered = row.ID
 	}
 	g.changed()
+	g.stream.noteMoved()
 }
 
 // countHolds reports whether entriesRead is known and no deletion lies ahead.

@@ -22,6 +22,12 @@ func (g *Group) runFrom(id ID) Run {
 }
 
 func (g *Group) addRun(r Run) {
+	if g.storeRun(r); g.plan != nil {
+		g.planRun(r)
+	}
+}
+
+func (g *Group) storeRun(r Run) {
 	byID, byConsumer, byAge := r.keys()
 	g.runs.put(byID[:], r.value)
 	g.byConsumer.put(byConsumer[:], nil)
@@ -34,6 +40,9 @@ func (g *Group) deleteRun(r Run) {
 	g.runs.delete(byID[:])
 	g.byConsumer.delete(byConsumer[:])
 	g.byAge.delete(byAge[:])
+	if g.plan != nil {
+		g.plan.unfile(byID[:])
+	}
 }
 
 // shrinkRun stores a run that has lost rows.
@@ -180,6 +189,7 @@ func (g *Group) Acknowledge(ids ...ID) (count int) {
 	for _, id := range ids {
 		if r.remove(id) {
 			g.stream.released(id)
+			g.stream.noteAcknowledged(id)
 			count++
 		}
 	}

@@ -6,6 +6,11 @@ import "unsafe"
 type plans struct {
 	suspended bool
 	schedule  schedule
+	retention retention
+
+	governed      table // the names of the groups with a policy
+	governedCount int
+	agenda        table // due time and number, for those of them that have work ahead
 }
 
 func (s *Stream) plans() *plans {
@@ -26,10 +31,10 @@ func (s *Stream) ensurePlans() *plans {
 	return x.plans
 }
 
-func (p *plans) tables() [1]*table { return [...]*table{&p.schedule.entries} }
+func (p *plans) tables() [3]*table { return [...]*table{&p.schedule.entries, &p.governed, &p.agenda} }
 
 func (p *plans) encode(dst []byte) []byte {
-	dst = p.schedule.encode(appendFlag(dst, p.suspended))
+	dst = appendUints(p.retention.encode(p.schedule.encode(appendFlag(dst, p.suspended))), uint64(p.governedCount))
 	for _, t := range p.tables() {
 		dst = t.encode(dst)
 	}
@@ -39,6 +44,8 @@ func (p *plans) encode(dst []byte) []byte {
 func (p *plans) decode(d *decoder) {
 	p.suspended = d.flag()
 	p.schedule.decode(d)
+	p.retention.decode(d)
+	p.governedCount = d.int()
 	for _, t := range p.tables() {
 		t.decode(d)
 	}

@@ -11,9 +11,7 @@ type Ticket struct {
 	Serial uint64
 }
 
-func (t Ticket) key() []byte {
-	return appendWord(appendWord(make([]byte, 0, 2*wordBytes), uint64(t.DueMs)), t.Serial)
-}
+func (t Ticket) key() []byte { return dueKey(t.DueMs, t.Serial) }
 
 // Scheduled is an entry that waits for its time. Fields is as in Entry.
 type Scheduled struct {
@@ -99,14 +97,6 @@ func (s *Stream) Schedule(t Ticket, fields [][]byte) {
 	}
 	q.entries.put(t.key(), value)
 	q.count++
-}
-
-func appendFields(dst []byte, fields [][]byte) []byte {
-	dst = appendLength(dst, '*', len(fields))
-	for _, field := range fields {
-		dst = append(append(appendLength(dst, '$', len(field)), field...), '\r', '\n')
-	}
-	return dst
 }
 
 // Unschedule removes t's entry, and reports whether it was waiting.

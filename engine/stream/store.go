@@ -43,6 +43,10 @@ type Store interface {
 	DeleteRange(from, to Key)
 	// HeaderChanged has the stream's header saved.
 	HeaderChanged()
+	// WakeBy asks for the work of the schedule and the groups' policies at a time, which may be past or NeverMs.
+	WakeBy(dueMs int64)
+	// RetainBy is WakeBy for Retain, which can wait a little.
+	RetainBy(dueMs int64)
 }
 
 // space hands out the pages of some tables.

@@ -37,6 +37,8 @@ func (m *memoryStore) Load(key Key, decode func([]byte) (Page, error)) Page {
 func (m *memoryStore) Changed(key Key, page Page) { m.pages[key], m.dirty[key] = page, true }
 func (m *memoryStore) Put(key Key, record []byte) { m.records[key] = record }
 func (m *memoryStore) HeaderChanged()             {}
+func (m *memoryStore) WakeBy(int64)               {}
+func (m *memoryStore) RetainBy(int64)             {}
 
 func (m *memoryStore) Delete(key Key) {
 	delete(m.records, key)

@@ -103,3 +103,7 @@ func (*fingerprint) TokenCounts(_, _ int64) error { return nil }
 func (*fingerprint) Scheduled(stream.Scheduled) error { return nil }
 
 func (*fingerprint) LastSerial(uint64) error { return nil }
+
+func (*fingerprint) Retention(stream.Retention) error { return nil }
+
+func (*fingerprint) Policy([]byte, stream.Policy) error { return nil }
