@@ -40,6 +40,10 @@ func (d strictFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File,
 }
 
 func (d strictFS) Open(name string, options ...vfs.OpenOption) (vfs.File, error) {
+	if path.Ext(name) == blobExtension {
+		// Pebble would turn the kernel's read-ahead off, but a replay reads a stream's chunks as they lie.
+		options = nil
+	}
 	f, err := d.FS.Open(name, options...)
 	if !isDataFile(name) {
 		return f, err
