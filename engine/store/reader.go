@@ -100,6 +100,9 @@ func (r *Reader) Get(key []byte, visit func(value []byte)) (found bool, err erro
 	} else {
 		defer func() { err = r.store.fail(closer.Close()) }() // visit may panic
 	}
+	if len(value) >= minBlobBytes {
+		r.store.reclaimer.noteLongRead(key)
+	}
 	visit(value)
 	return true, nil
 }

@@ -3,16 +3,20 @@ package store
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"braid/internal/wake"
 )
 
 // Pebble compacts as data arrives, so what a quiet store deletes would keep its
-// disk space. A reclaimer compacts the span of what was deleted.
+// disk space, and its reads would go on searching every table of level 0. A reclaimer
+// compacts the span of what was deleted, and the place of a replay.
 const (
 	minReclaimedKeys = 4 << 10
-	reclaimPause     = 5 * time.Second
+	// replayReads of long values have spent more on searching than a compaction of their keys takes.
+	replayReads  = 2 << 10
+	reclaimPause = 5 * time.Second
 	// reclaimRestFactor keeps its share of the time small, however much lies within the span.
 	reclaimRestFactor = 20
 	// blobRewriteAge spares the young files of a capped stream, whose entries will all be gone soon.
@@ -34,6 +38,13 @@ type reclaimer struct {
 	deleted span
 	noted   chan struct{}
 	stop    context.CancelFunc
+	reads   atomic.Uint64
+}
+
+func (r *reclaimer) noteLongRead(key []byte) {
+	if r.reads.Add(1)%replayReads == 0 {
+		r.note(span{string(key), string(key) + "\x00"})
+	}
 }
 
 func (r *reclaimer) note(deleted span) {
