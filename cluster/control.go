@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"sync"
 
 	"braid/transport/peer"
 )
@@ -16,15 +17,19 @@ type controlRequest struct {
 	Compare *ShardID     `json:",omitempty"`
 	Digest  *digestQuery `json:",omitempty"`
 	Rebuild *digestQuery `json:",omitempty"`
+	Traffic bool         `json:",omitempty"`
+	Census  bool         `json:",omitempty"`
 }
 
 type controlReply struct {
-	Error      string        `json:",omitempty"`
-	Report     *report       `json:",omitempty"`
-	Admission  *admission    `json:",omitempty"`
-	Removal    *Removal      `json:",omitempty"`
-	Comparison *ShardDigests `json:",omitempty"`
-	Digest     *digest       `json:",omitempty"`
+	Error      string         `json:",omitempty"`
+	Report     *report        `json:",omitempty"`
+	Admission  *admission     `json:",omitempty"`
+	Removal    *Removal       `json:",omitempty"`
+	Comparison *ShardDigests  `json:",omitempty"`
+	Digest     *digest        `json:",omitempty"`
+	Traffic    *trafficReport `json:",omitempty"`
+	Census     []ShardCensus  `json:",omitempty"`
 }
 
 func (n *Node) serveControl(conn *peer.Conn) {
@@ -50,6 +55,10 @@ func (n *Node) answerControl(ctx context.Context, q controlRequest) (answer cont
 		answer.Digest, err = n.takeDigest(ctx, *q.Digest)
 	case q.Rebuild != nil:
 		err = n.rebuildDivergent(*q.Rebuild)
+	case q.Traffic:
+		answer.Traffic = n.traffic.report()
+	case q.Census:
+		answer.Census = n.surveyLed()
 	default:
 		err = errors.New("unknown request")
 	}
@@ -77,6 +86,27 @@ func (n *Node) control(ctx context.Context, node peer.NodeID, q controlRequest) 
 		return answer, errors.New(answer.Error)
 	}
 	return answer, nil
+}
+
+// askAll returns the answer of each node, this one included. It is empty if none came in time.
+func (n *Node) askAll(ctx context.Context, q controlRequest) []controlReply {
+	if n.Topology() == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, pollPatience)
+	defer cancel()
+	nodes := n.layout().Nodes
+	answers := make([]controlReply, len(nodes))
+	var all sync.WaitGroup
+	for i, node := range nodes {
+		all.Go(func() {
+			if answer, err := n.control(ctx, node.ID, q); err == nil {
+				answers[i] = answer
+			}
+		})
+	}
+	all.Wait()
+	return answers
 }
 
 // ask sends a question as JSON and reads the answer. A failure closes conn.

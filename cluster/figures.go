@@ -64,13 +64,8 @@ func (n *Node) Figures() Figures {
 			f.Reachable[node.Name] = reports[node.ID] != nil
 		}
 	}
-	replicas, led := n.localReplicas(), 0
-	for _, r := range replicas {
-		if r.shard != nil && r.shard.term.Load() != 0 {
-			led++
-		}
-	}
-	for _, r := range replicas {
+	led := len(n.ledReplicas())
+	for _, r := range n.localReplicas() {
 		f.Replicas = append(f.Replicas, r.figures(l, surveyEffort/max(led, 1)))
 	}
 	return f

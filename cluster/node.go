@@ -46,6 +46,7 @@ type Node struct {
 
 	topology atomic.Pointer[Topology]
 	reports  reports
+	traffic  trafficHistory
 	disk     diskGuard
 	draining atomic.Bool
 	ready    atomic.Bool

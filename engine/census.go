@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"braid/engine/inspect"
 	"braid/engine/store"
 	"braid/engine/stream"
 	"braid/slots"
@@ -15,8 +16,8 @@ import (
 const (
 	// MaxShownGroups is how many of a shard's groups a Census follows by name.
 	MaxShownGroups = 100
-	// maxShownNameBytes is the longest name that a Census keeps whole.
-	maxShownNameBytes = 128
+	// MaxShownNameBytes is the longest name that a Census keeps whole.
+	MaxShownNameBytes = 128
 
 	// Effort is counted in steps of a scan. A record also costs one for each effortBytes of it.
 	effortBytes  = 512
@@ -25,10 +26,8 @@ const (
 
 // GroupFigures describe one consumer group. A long name is cut, and completed by its hash.
 type GroupFigures struct {
-	Stream, Group           string
-	Lag, Pending, Consumers int64
-	// OldestPendingMs is the longest that a consumer has held a pending entry since its last delivery.
-	OldestPendingMs int64
+	Stream, Group string
+	inspect.Backlog
 
 	place groupPlace
 }
@@ -40,7 +39,12 @@ type groupPlace struct {
 }
 
 // GroupTotals add up a whole shard.
-type GroupTotals struct{ Streams, Groups, Lag, Pending int64 }
+type GroupTotals struct {
+	Streams int64 `json:"streams"`
+	Groups  int64 `json:"groups"`
+	Lag     int64 `json:"lag"`
+	Pending int64 `json:"pending"`
+}
 
 // Census counts a shard's consumer groups, a bounded part at a time, so that it
 // finds even those that nothing has touched since the node started.
@@ -184,12 +188,7 @@ func (s *survey) countStream(totals *GroupTotals, key, name, first []byte) (next
 }
 
 func (s *survey) measure(f *GroupFigures, g *stream.Group) {
-	// XINFO's lag is often unknown, and a client can make it say anything.
-	f.Lag = int64(s.stream.Len() - s.stream.RankAfter(g.LastDelivered()))
-	f.Pending, f.Consumers, f.OldestPendingMs = int64(g.Counts().Pending), int64(g.Counts().Consumers), 0
-	if deliveredMs, found := g.OldestDeliveryMs(); found {
-		f.OldestPendingMs = max(s.nowMs-deliveredMs, 0)
-	}
+	f.Backlog = inspect.BacklogOf(&s.stream, g, s.nowMs)
 	if s.found[f.place] = *f; len(s.found) >= 8*MaxShownGroups {
 		kept := s.worst()
 		clear(s.found)
@@ -220,9 +219,9 @@ func (s *survey) worst() []GroupFigures {
 }
 
 func shownName(name []byte) string {
-	if len(name) <= maxShownNameBytes {
+	if len(name) <= MaxShownNameBytes {
 		return string(name)
 	}
 	sum := sha256.Sum256(name)
-	return fmt.Sprintf("%s...%x", name[:maxShownNameBytes], sum[:8])
+	return fmt.Sprintf("%s...%x", name[:MaxShownNameBytes], sum[:8])
 }

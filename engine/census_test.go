@@ -104,7 +104,7 @@ func TestCensusKeepsLongNamesShortAndApart(t *testing.T) {
 	}
 	for range 2 {
 		shown := h.survey(census, ampleEffort)
-		if len(slices.Compact(shown)) != 3 || len(shown[0]) > 3*maxShownNameBytes {
+		if len(slices.Compact(shown)) != 3 || len(shown[0]) > 3*MaxShownNameBytes {
 			t.Errorf("got %.400q", shown)
 		}
 	}

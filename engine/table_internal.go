@@ -26,7 +26,7 @@ var (
 
 	internalCommands = []*Command{
 		ownCommand, tickCommand, setSettingCommand, getSettingsCommand, keyspaceInfoCommand, watchCommand,
-		exportCommand, loadCommand, restoreCommand,
+		exportCommand, loadCommand, restoreCommand, inspectCommand, replayCommand,
 		readingTransaction, writingTransaction, growingTransaction,
 	}
 )

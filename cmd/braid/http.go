@@ -21,6 +21,7 @@ func (i *instance) serveHTTP(all ...*instance) {
 		}, func() float64 { return float64(p.memory) * float64(len(all)) }),
 	}}
 	for _, each := range all {
+		go each.node.RecordTraffic(each.clients.Traffic)
 		labels := prometheus.Labels{}
 		if len(all) > 1 {
 			labels["node"] = each.plan.node.Name

@@ -8,17 +8,10 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"braid/cluster"
 	"braid/engine"
 	"braid/engine/reply"
 )
-
-var latencyBounds = [...]time.Duration{
-	100 * time.Microsecond, 250 * time.Microsecond, 500 * time.Microsecond,
-	time.Millisecond, 2500 * time.Microsecond, 5 * time.Millisecond,
-	10 * time.Millisecond, 25 * time.Millisecond, 50 * time.Millisecond,
-	100 * time.Millisecond, 250 * time.Millisecond, 500 * time.Millisecond,
-	time.Second, 2500 * time.Millisecond, 10 * time.Second,
-}
 
 // errorKinds are tried in order. Every error reply starts with the last.
 var errorKinds = [...]struct{ label, prefix string }{
@@ -49,7 +42,7 @@ type commandMeter struct {
 
 // histogram takes many equal observations at once, which Prometheus's own cannot.
 type histogram struct {
-	counts [len(latencyBounds) + 1]atomic.Uint64
+	counts [len(cluster.LatencyBounds) + 1]atomic.Uint64
 	micros atomic.Uint64
 }
 
@@ -70,7 +63,7 @@ func newMeters() *meters {
 }
 
 func (h *histogram) observe(took time.Duration, count uint64) {
-	bucket, _ := slices.BinarySearch(latencyBounds[:], took)
+	bucket, _ := slices.BinarySearch(cluster.LatencyBounds[:], took)
 	h.counts[bucket].Add(count)
 	h.micros.Add(count * uint64(took.Round(time.Microsecond).Microseconds()))
 }
@@ -78,8 +71,8 @@ func (h *histogram) observe(took time.Duration, count uint64) {
 func (h *histogram) metric(desc *prometheus.Desc, label string) prometheus.Metric {
 	total, buckets := uint64(0), map[float64]uint64{}
 	for i := range h.counts {
-		if total += h.counts[i].Load(); i < len(latencyBounds) {
-			buckets[latencyBounds[i].Seconds()] = total
+		if total += h.counts[i].Load(); i < len(cluster.LatencyBounds) {
+			buckets[cluster.LatencyBounds[i].Seconds()] = total
 		}
 	}
 	return prometheus.MustNewConstHistogram(desc, total, float64(h.micros.Load())/1e6, buckets, label)

@@ -21,7 +21,7 @@ func requirePassword(password string, next http.Handler) http.Handler {
 		_, offered, _ := r.BasicAuth()
 		if given := sha256.Sum256([]byte(offered)); subtle.ConstantTimeCompare(given[:], wanted[:]) != 1 {
 			w.Header().Set("WWW-Authenticate", `Basic realm="Braid", charset="UTF-8"`)
-			http.Error(w, "this path needs the node's password", http.StatusUnauthorized)
+			http.Error(w, "this path needs the node's password, under any user name", http.StatusUnauthorized)
 			return
 		}
 		next.ServeHTTP(w, r)

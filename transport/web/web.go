@@ -1,11 +1,12 @@
-// Package web serves a node's HTTP port: its probes and its metrics.
+// Package web serves a node's HTTP port: its probes, its metrics and the console.
 //
 // # Invariants
 //
 //   - Only the probes and /metrics are open without the password. Of users' data
 //     they show the names of streams and groups, and nothing else.
 //   - A page from another site gets no answer through its visitor's browser.
-//   - Nothing runs between requests, and a scrape has a bounded cost and size.
+//   - Nothing runs between requests, and each has a bounded cost and size.
+//   - Users' keys, fields and values travel as base64, and the console shows them as text.
 package web
 
 import (
@@ -44,7 +45,7 @@ func New(config Config) *http.Server {
 		_, _ = io.WriteString(w, "ok\n")
 	})
 	mux.Handle("GET /metrics", serveMetrics(config))
-	mux.Handle("/", requirePassword(config.Password, http.NotFoundHandler()))
+	mux.Handle("/", requirePassword(config.Password, serveConsole(config.Node)))
 	return &http.Server{
 		Handler: refuseOtherSites(config.Hosts, mux), MaxHeaderBytes: 16 << 10,
 		ReadTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: time.Minute,
