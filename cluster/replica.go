@@ -28,6 +28,8 @@ type replica struct {
 
 	// busy is set during a handover or a change of members.
 	busy atomic.Bool
+	// flushedFor is the child of the last split that it has prepared for. Only the node's loop uses it.
+	flushedFor group.ID
 	// lastLed is when it last knew a leader. Only the node's loop writes it.
 	lastLed atomic.Pointer[time.Time]
 }

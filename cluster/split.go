@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"braid/cluster/group"
 	"braid/cluster/record"
 	"braid/engine"
@@ -76,6 +78,15 @@ func (n *Node) shouldSplit(r *replica, p placement, reports map[peer.NodeID]*rep
 		}
 	}
 	return true
+}
+
+// flushAhead has a follower flush beside its leader, once a split is planned. The child
+// elects nobody until a follower has drafted it, which would otherwise begin with that flush.
+func (n *Node) flushAhead(r *replica, p placement) {
+	if p.Split != nil && r.flushedFor != p.Split.Child {
+		r.flushedFor = p.Split.Child
+		n.running.Go(func() { _ = r.shard.store.Sync() }) // a store that fails reports that itself
+	}
 }
 
 // proposeSplit commits the split between two tenures of one term: what was
@@ -152,13 +163,14 @@ func (d replicaDirectory) draftChild(parent *replica, index uint64, from origin,
 	if err := errors.Join(d.fs.RemoveAll(draft.root), record.MakeDir(d.fs, draft.root)); err != nil {
 		return err
 	}
-	if err := store.Checkpoint(draft.state()); err != nil {
-		return err
-	}
-	if err := group.CreateAt(draft.storage(), parent.self, founders, index, store.AppliedIndex()); err != nil {
-		return err
-	}
-	if err := record.Save(d.fs, draft.member(), parent.self); err != nil {
+	// Clients are waiting, so the parts are synced side by side.
+	var parts errgroup.Group
+	parts.Go(func() error { return store.Checkpoint(draft.state()) })
+	parts.Go(func() error {
+		return group.CreateAt(draft.storage(), parent.self, founders, index, store.AppliedIndex())
+	})
+	parts.Go(func() error { return record.Save(d.fs, draft.member(), parent.self) })
+	if err := parts.Wait(); err != nil {
 		return err
 	}
 	return record.Save(d.fs, draft.path(originFile), from)

@@ -27,6 +27,9 @@ func (n *Node) tend(r *replica, p placement) {
 			return reports[node] != nil && reports[node].DiskFull
 		}))
 	}
+	if !state.Leading {
+		n.flushAhead(r, p)
+	}
 	if !state.Leading || r.busy.Load() {
 		return
 	}
