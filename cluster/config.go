@@ -32,6 +32,8 @@ type Config struct {
 	EngineBytes int64
 	// CheckInterval is the least time between two checks of digests and checksums.
 	CheckInterval time.Duration
+	// HoldTime is how long a command waits for its shard to have a leader. 0 is the usual time.
+	HoldTime time.Duration
 
 	FS     vfs.FS
 	Clock  func() time.Time

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
@@ -155,7 +156,7 @@ func (c *call) pin() {
 // hold waits until it is worth trying c again.
 func (n *Node) hold(ctx context.Context, c *call, route *route) error {
 	if c.giveUp.IsZero() {
-		c.giveUp = time.Now().Add(holdTime)
+		c.giveUp = time.Now().Add(cmp.Or(n.config.HoldTime, holdTime))
 	}
 	c.pin()
 	pause := retryTime
