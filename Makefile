@@ -78,14 +78,14 @@ scale:
 chaos:
 	go run ./jepsen/chaos/cmd/chaos $(ARGS)
 
-# One archive for each platform, and their checksums.
+# One archive for each platform, and their checksums. deploy/.env would hold the secrets of Compose.
 dist:
 	rm -f $(DIST_DIR)/braid-*.tar.gz
 	set -e; for platform in $(PLATFORMS); do \
 		os=$${platform%/*}; arch=$${platform#*/}; name=braid-$(VERSION)-$$os-$$arch; \
 		GOOS=$$os GOARCH=$$arch go build $(DIST_FLAGS) -ldflags '-s -w -X main.version=$(VERSION)' -o $(DIST_DIR)/$$name/braid ./cmd/braid; \
 		cp -R README.md docs deploy $(DIST_DIR)/$$name; \
-		tar -C $(DIST_DIR) -czf $(DIST_DIR)/$$name.tar.gz $$name; \
+		tar -C $(DIST_DIR) --exclude .env -czf $(DIST_DIR)/$$name.tar.gz $$name; \
 		rm -r $(DIST_DIR)/$$name; \
 	done
 	cd $(DIST_DIR) && shasum -a 256 braid-*.tar.gz >SHA256SUMS
