@@ -40,7 +40,8 @@ func (c *removeCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := c.checkNames(status); err != nil {
+	present, err := c.present(status)
+	if err != nil {
 		return err
 	}
 	var shown string
@@ -55,7 +56,9 @@ func (c *removeCommand) Run(ctx context.Context) error {
 		case progress.Refusal != "":
 			return fmt.Errorf("nothing was removed: %s", progress.Refusal)
 		case len(progress.Unknown) == len(c.Names):
-			_, err := fmt.Printf("Removed %s. A removed node that is restarted joins as a new one.\n", strings.Join(c.Names, ", "))
+			if len(present) > 0 {
+				_, err = fmt.Printf("Removed %s. A removed node that is restarted joins as a new one.\n", strings.Join(present, ", "))
+			}
 			return err
 		default:
 			answered = time.Now()
@@ -83,18 +86,23 @@ func (c *removeCommand) ask(ctx context.Context) (cluster.Removal, error) {
 	return askJSON[cluster.Removal](ctx, c.clientFlags, "REMOVE", c.Names...)
 }
 
-// checkNames catches a mistyped name before any other node is drained.
-func (c *removeCommand) checkNames(status cluster.Status) error {
+// present returns the names that the cluster has. It catches a mistyped one before any other node is drained.
+func (c *removeCommand) present(status cluster.Status) (names []string, err error) {
 	var known []string
 	for _, node := range status.Nodes {
 		known = append(known, node.Name)
 	}
 	for _, name := range c.Names {
-		if !c.IfPresent && !slices.Contains(known, name) {
-			return fmt.Errorf("the cluster has no node named %q; its nodes are: %s", name, strings.Join(known, ", "))
+		switch {
+		case slices.Contains(known, name):
+			names = append(names, name)
+		case c.IfPresent:
+			tell("The cluster has no node named %q.", name)
+		default:
+			return nil, fmt.Errorf("the cluster has no node named %q; its nodes are: %s", name, strings.Join(known, ", "))
 		}
 	}
-	return nil
+	return names, nil
 }
 
 func describeRemoval(progress cluster.Removal) string {

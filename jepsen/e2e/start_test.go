@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"braid/jepsen/rig"
@@ -124,6 +125,33 @@ func TestBadSettingsStopTheStart(t *testing.T) {
 	node := w.node()
 	w.Must(os.WriteFile(node.Dir, nil, 0o600))
 	w.refuses(node, node.Dir)
+}
+
+func TestRemoveClaimsNothingOfAnUnknownName(t *testing.T) {
+	w := newWorld(t)
+	node := w.cluster(rig.Options{Nodes: 1, Shards: 1}).Nodes[0]
+	remove := []string{"remove", "--addr", node.Addr(), "typo"}
+	w.braid(1, remove, `"typo"`, node.Name)
+	if said := w.braid(0, append(remove, "--if-present"), `no node named "typo"`); strings.Contains(said, "Removed") {
+		t.Error(said)
+	}
+}
+
+func TestForeignProtocolsDoNotFloodTheLog(t *testing.T) {
+	w := newWorld(t)
+	node := w.cluster(rig.Options{Nodes: 1, Shards: 1}).Nodes[0]
+	const tries = 30
+	for addr, warning := range map[string]string{node.ProxyAddr(): "another protocol", node.PeerAddr(): "refused a peer connection"} {
+		for range tries {
+			if page, err := fetch(http.DefaultClient, "http://"+addr); err == nil {
+				t.Fatalf("%s answered %q", addr, page)
+			}
+		}
+		w.Must(rig.Eventually(rig.Patience, func() error { return logMentions(node.Process, warning) }))
+		if count := strings.Count(node.Log(), warning); count > tries/3 {
+			t.Errorf("%d of %d requests to %s were logged", count, tries, addr)
+		}
+	}
 }
 
 func TestStatusExitsZeroOnlyWhenHealthy(t *testing.T) {

@@ -207,7 +207,9 @@ func isRequestLine(words [][]byte) bool {
 }
 
 func (c *conn) rejectForeign() error {
-	c.server.logger.Warn("closing a client that speaks HTTP, TLS or another protocol on a plain Redis port", "client", c.socket.RemoteAddr().String())
+	c.server.foreignWarning.Do(func() {
+		c.server.logger.Warn("closing a client that speaks HTTP, TLS or another protocol on a plain Redis port", "client", c.socket.RemoteAddr().String())
+	})
 	return errHangUp
 }
 

@@ -17,6 +17,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"braid/cluster"
 )
 
@@ -53,6 +55,9 @@ type Server struct {
 	budget   *budget
 	blocked  *blockedMemory
 	started  time.Time
+
+	// foreignWarning keeps a misdirected probe, or a web page, from flooding the log.
+	foreignWarning rate.Sometimes
 
 	maxClients int
 	patience   patience
@@ -112,6 +117,7 @@ func New(config Config) *Server {
 		clients:    map[int64]*conn{},
 		spareFiles: filesForClients(),
 	}
+	s.foreignWarning.Interval = time.Minute
 	if config.Password != "" {
 		s.password = new(sha256.Sum256([]byte(config.Password)))
 	}
