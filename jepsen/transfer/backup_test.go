@@ -175,3 +175,21 @@ func TestAnImportCopiesAndVerifies(t *testing.T) {
 	w.Must(err)
 	to.run(nil, words("import", "redis://"+rig.HostPort(rig.Loopback, ports[0])), 1, "cannot read the source")
 }
+
+func TestABackupKeepsSchedulesAndPolicies(t *testing.T) {
+	w := newWorld(t)
+	from, to := w.braid(1, 1), w.braid(1, 3)
+	from.pipe("XADD jobs 1 f v", "XGROUP CREATE jobs g 0", "XREADGROUP GROUP g amy STREAMS jobs >", "XPOLICY SET jobs MAXLEN 5 MAXBYTES 9000 ACKED 0",
+		"XPOLICY GROUP jobs g REDELIVER 900000 BACKOFF 1.5 0 MAXDELIVERIES 3 DEADLETTER {jobs}:dead CONSUMERTTL 800000",
+		"XSCHEDULE ADD jobs AFTER 900000 long "+strings.Repeat("v", 700_000), "XSCHEDULE ADD soon AFTER 1000 f v")
+	token := from.call("XSCHEDULE", "ADD", "jobs", "AFTER", "800000", "f", "v").Text
+	to.run(bytes.NewReader(from.run(nil, words("backup", "-"), 0)), words("restore", "-"), 0)
+
+	to.want("XPOLICY GET jobs", from.call("XPOLICY", "GET", "jobs").String())
+	to.want("XSCHEDULE LIST jobs", from.call("XSCHEDULE", "LIST", "jobs").String())
+	to.want("XSCHEDULE CANCEL jobs "+token, ":1")
+	to.want("XNACK jobs g FATAL IDS 1 1", ":1")
+	to.want("XREAD BLOCK 30000 STREAMS {jobs}:dead 0", `*[*[$"{jobs}:dead"`)
+	to.want("XREAD BLOCK 30000 STREAMS soon 0", `*[*[$"soon"`)
+	to.want("XLEN soon", ":1")
+}
