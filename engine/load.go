@@ -282,7 +282,7 @@ func (l *loader) TokenCounts(added, duplicates int64) error {
 }
 
 func (l *loader) Scheduled(e stream.Scheduled) (err error) {
-	if l.fields, err = dump.SplitFields(l.fields[:0], e.Fields); err == nil {
+	if l.fields, err = dump.SplitFields(l.fields[:0], e.Fields); err == nil && !l.stream.IsScheduled(e.Ticket) {
 		l.stream.Schedule(e.Ticket, l.fields)
 	}
 	return err

@@ -117,7 +117,7 @@ func (c *call) describe(s *streamValue, describe description) {
 }
 
 // frozenStream runs a description as a coroutine, over a stream in a snapshot.
-// It is that stream's stream.Store, of which reads use Load alone.
+// It is that stream's stream.Store, of which reads use Load and Records alone.
 type frozenStream struct {
 	stream.Store
 	snapshot *store.Snapshot

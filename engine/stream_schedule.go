@@ -121,12 +121,10 @@ func xscheduleList(c *call) error {
 // appendDue appends the scheduled entries whose time has come.
 func (s *streamValue) appendDue(effort *stream.Effort) {
 	var fields [][]byte
-	for c := s.call; *effort > 0 && s.NextScheduledMs() <= c.nowMs; {
-		encoded := s.TakeScheduled()
+	s.TakeScheduled(s.call.nowMs, effort, func(encoded []byte) {
 		fields = storedFields(fields[:0], encoded)
-		c.addEntry(s, generatedID(s.LastID, c.nowMs), fields)
-		effort.Spend(len(encoded))
-	}
+		s.call.addEntry(s, generatedID(s.LastID, s.call.nowMs), fields)
+	})
 }
 
 // storedFields appends the names and values of an entry that comes from the store.

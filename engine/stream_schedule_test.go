@@ -42,6 +42,7 @@ func TestScheduledEntriesAppearOnceAndOnTime(t *testing.T) {
 			XSCHEDULE CANCEL s ` + dropped + ` => 1
 			XSCHEDULE CANCEL s ` + dropped + ` => 0
 			XSCHEDULE CANCEL s nonsense => 0
+			XSCHEDULE CANCEL s -4611686018427387904:0 => 0
 			XSCHEDULE CANCEL other ` + first + ` => 0
 			XSCHEDULE LIST other => []
 			XSCHEDULE LIST s COUNT 0 => []

@@ -20,7 +20,7 @@ type streamCache struct {
 	pages map[stream.Key]*streamPage
 	// recent is the last page used, which saves looking it up again.
 	recent *streamPage
-	// chunks lists the pages of entries that were loaded into a busy cache, oldest first.
+	// chunks lists what was loaded from stream.ChunkSpace into a busy cache, oldest first.
 	chunks     []loadedChunk
 	chunkBytes int
 	unsaved    bool // some page may be dirty
@@ -136,7 +136,7 @@ func (s *streamValue) cachedPage(key stream.Key) *streamPage {
 func (s *streamValue) admitPage(key stream.Key, page stream.Page) *streamPage {
 	cache := s.ensureCache()
 	// While the cache is mostly idle, chunks stay for the next reader.
-	if key.HoldsEntries() && s.call.bytes > s.call.budgetBytes*3/8 {
+	if key.Space == stream.ChunkSpace && s.call.bytes > s.call.budgetBytes*3/8 {
 		s.shedChunks()
 		cache.chunks = append(cache.chunks, loadedChunk{key, page.MemoryBytes()})
 		cache.chunkBytes += page.MemoryBytes()
@@ -145,7 +145,7 @@ func (s *streamValue) admitPage(key stream.Key, page stream.Page) *streamPage {
 		cache.pages = map[stream.Key]*streamPage{}
 	}
 	// A page that was shed can come back through Changed, so only a table's is known to be new.
-	p := &streamPage{Page: page, owner: cache, key: key, stored: key.HoldsEntries()}
+	p := &streamPage{Page: page, owner: cache, key: key, stored: key.Space == stream.ChunkSpace}
 	cache.pages[key], cache.recent = p, p
 	s.call.attach(s.object, p)
 	s.call.measure(&p.cached) // at once, since one command can load many
@@ -209,7 +209,7 @@ func (s *streamValue) Put(key stream.Key, record []byte) {
 // Delete implements stream.Store.
 func (s *streamValue) Delete(key stream.Key) {
 	p := s.cachedPage(key)
-	if key.HoldsEntries() {
+	if key.MayBeLong() {
 		s.records().deleteLong(streamPageKey(key))
 	} else if p == nil || p.stored {
 		s.records().delete(streamPageKey(key))

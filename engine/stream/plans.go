@@ -31,7 +31,7 @@ func (s *Stream) ensurePlans() *plans {
 	return x.plans
 }
 
-func (p *plans) tables() [3]*table { return [...]*table{&p.schedule.entries, &p.governed, &p.agenda} }
+func (p *plans) tables() [3]*table { return [...]*table{&p.schedule.inline, &p.governed, &p.agenda} }
 
 func (p *plans) encode(dst []byte) []byte {
 	dst = appendUints(p.retention.encode(p.schedule.encode(appendFlag(dst, p.suspended))), uint64(p.governedCount))

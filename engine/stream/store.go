@@ -16,11 +16,18 @@ const (
 	directorySpace
 	firstFreeSpace // for groups and idempotence records; never reused
 
-	bodySpace = 1 << 62 // for long scheduled entries
+	// scheduleSpaces plus a time holds the scheduled entries that are due then.
+	scheduleSpaces = 1 << 62
 )
 
-// HoldsEntries reports whether k's page may be of any size, and may be dropped from memory at any time.
-func (k Key) HoldsEntries() bool { return k.Space == ChunkSpace || k.Space == bodySpace }
+// MayBeLong reports whether k's record may be of any size.
+func (k Key) MayBeLong() bool { return k.Space == ChunkSpace || k.Space >= scheduleSpaces }
+
+// Record is a copy of what Put has stored.
+type Record struct {
+	Key   Key
+	Bytes []byte
+}
 
 // Page is a decoded record.
 type Page interface {
@@ -38,6 +45,10 @@ type Store interface {
 	Changed(key Key, page Page)
 	// Put stores a record under a key that has never had one. Its bytes never change again.
 	Put(key Key, record []byte)
+	// Records reads the first few of those that were Put in [from, to), where there is one: at most count.
+	Records(from, to Key, count int) []Record
+	// RecordBytes is the size of what was Put under key, or 0.
+	RecordBytes(key Key) int
 	Delete(key Key)
 	// DeleteRange removes the pages in [from, to), in a time that does not depend on how many are on disk.
 	DeleteRange(from, to Key)

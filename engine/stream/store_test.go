@@ -8,6 +8,7 @@ import (
 
 // memoryStore is a Store that can forget what it has decoded.
 type memoryStore struct {
+	Store   // for what only a schedule needs, which the engine tests
 	t       testing.TB
 	records map[Key][]byte
 	pages   map[Key]Page

@@ -123,7 +123,7 @@ func (s *Stream) PageBytes() int {
 		n += x.groupCount*usualGroupBytes + x.tablePages*maxPageBytes/2
 	}
 	if p := s.plans(); p != nil {
-		n += p.schedule.bodyBytes
+		n += p.schedule.recordsBytes
 	}
 	return n
 }
