@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"braid/cluster"
+	"braid/cmd/braid/demo"
 )
 
 const (
@@ -27,7 +28,8 @@ type devCommand struct {
 	shardsFlag
 	Port      uint16 `default:"7001" help:"The first of three ports for Redis Cluster clients."`
 	ProxyPort uint16 `default:"6379" help:"The port for plain Redis clients."`
-	HTTPPort  uint16 `default:"8379" name:"http-port" help:"The port for /livez, /readyz and /metrics."`
+	HTTPPort  uint16 `default:"8379" name:"http-port" help:"The port for the console, /livez, /readyz and /metrics."`
+	Demo      bool   `help:"Run a sample order workflow, in keys named demo:*."`
 }
 
 func (*devCommand) Help() string {
@@ -35,6 +37,10 @@ func (*devCommand) Help() string {
 
     braid dev
     redis-cli XADD orders '*' item book
+
+With producers and consumers at work, to look at in the console:
+
+    braid dev --demo
 
 Beside a Redis that has port 6379, with one shard so that any keys can share a transaction:
 
@@ -63,7 +69,9 @@ func (c *devCommand) Run(ctx context.Context) error {
 	for _, i := range running {
 		waiting.Go(func() error { return i.wait(ctx) })
 	}
-	c.announce(ctx, running)
+	if c.announce(ctx, running) && c.Demo {
+		waiting.Go(func() error { return c.runDemo(ctx) })
+	}
 	if err := waiting.Wait(); err != nil {
 		return err
 	}
@@ -103,11 +111,11 @@ func (c *devCommand) plan() ([]instancePlan, error) {
 func devName(position int) string { return fmt.Sprintf("node%d", position+1) }
 
 // announce says how to connect, once that will work.
-func (c *devCommand) announce(ctx context.Context, running []*instance) {
+func (c *devCommand) announce(ctx context.Context, running []*instance) (ready bool) {
 	for slices.ContainsFunc(running, func(i *instance) bool { return !i.node.Ready() }) {
 		select {
 		case <-ctx.Done():
-			return
+			return false
 		case <-time.After(10 * time.Millisecond):
 		}
 	}
@@ -117,6 +125,7 @@ func (c *devCommand) announce(ctx context.Context, running []*instance) {
   Plain clients    %[4]s:%[5]d    redis-cli -p %[5]d XADD orders '*' item book
   Cluster clients  %[4]s:%[6]d    redis-cli -c -p %[6]d XRANGE orders - +
   Health           braid status --addr %[4]s:%[5]d
+  Console          http://%[4]s:%[7]d/
   Metrics          http://%[4]s:%[7]d/metrics
 
 Ctrl-C stops it and keeps the data.
@@ -124,4 +133,22 @@ Ctrl-C stops it and keeps the data.
 	if shards != c.Shards {
 		fmt.Printf("This cluster keeps the number of shards that it was made with. For %d, use a new --dir.\n", c.Shards)
 	}
+	return true
+}
+
+func (c *devCommand) runDemo(ctx context.Context) error {
+	db, err := clientFlags{Addr: fmt.Sprintf("%s:%d", devHost, c.ProxyPort)}.connect()
+	if err != nil {
+		return err
+	}
+	fmt.Printf(`
+The demo is placing orders. Open http://%[1]s:%[2]d/ and look at:
+
+  A lagging group    redis-cli -p %[3]d XINFO GROUPS %[4]s
+  Dead letters       redis-cli -p %[3]d XRANGE '%[5]s' - +    (the first in 15 s)
+  Scheduled entries  redis-cli -p %[3]d XSCHEDULE LIST %[6]s COUNT 3
+  Policies           redis-cli -p %[3]d XPOLICY GET %[4]s
+`, devHost, c.HTTPPort, c.ProxyPort, demo.Orders, demo.DeadLetters, demo.Shipments)
+	demo.Run(ctx, db, newLogger(slog.LevelWarn))
+	return nil
 }
