@@ -42,4 +42,5 @@
 //   - For a long reply, c.deferPieces has it written from a snapshot, off the lock.
 //   - Whatever a key holds must be in its dump (export.go, load.go), or backups lose it.
 //   - For background work, ask c.wakeBy for a call of the type's wake hook.
+//     A Tick has a bounded effort, which stream_work.go shares out.
 package engine

@@ -15,7 +15,7 @@ type keyspace struct {
 	header
 	store     *store.Store
 	objects   map[string]*object // those in the cache
-	newcomers []*object          // made since the last evictNewcomers
+	newcomers []*object          // made, or loaded for a timer, since the last evictNewcomers
 	counts    pagedTable         // a row for each slot
 	stamps    pagedTable         // see noteCreation
 

@@ -64,7 +64,7 @@ type object struct {
 	slot, home     slots.Slot
 	unpackedNumber int32 // its place in packing.unpacked, from 1; 0: not there
 	stored         bool  // the store has a record under this name
-	usedOnce       bool  // no command has found it since the one that made it
+	usedOnce       bool  // no command has found it since it became a newcomer
 }
 
 // key returns the object's name, which nobody may change.

@@ -66,6 +66,17 @@ func BenchmarkXADD(b *testing.B) {
 	}
 }
 
+func BenchmarkXAPPEND(b *testing.B) {
+	h, add, args := diskHarness(b), appends("", 12, 1, 256), words("XAPPEND key * ENTRY 1 data value")
+	measure(b, func() {
+		h.pump(b.N, func(i int) [][]byte {
+			added := add(i)
+			args[1], args[6] = added[1], added[4]
+			return args
+		})
+	})
+}
+
 // numberedEntries fills a stream with entries 1-0 to n-0.
 func (h *harness) numberedEntries(key string, n int) {
 	h.pump(n, numbered("XADD "+key+" # data VALUE", func(i int) int { return i + 1 }))
@@ -86,13 +97,19 @@ func (h *harness) repeat(n int, proto reply.Proto, round func(i int, run func([]
 
 // BenchmarkGroups counts entries as operations.
 func BenchmarkGroups(b *testing.B) {
-	const entries = 200_000
+	const entries, policy = 200_000, "REDELIVER 30000 BACKOFF 2 0 MAXDELIVERIES 5 DEADLETTER {s}:dead CONSUMERTTL 60000"
 	for role, proto := range map[string]reply.Proto{"leader": reply.RESP2, "follower": reply.None} {
-		for _, count := range []int{1, 100} {
-			b.Run(fmt.Sprintf("read%d-ack/%s", count, role), func(b *testing.B) {
+		for name, load := range map[string]struct {
+			count  int
+			policy string
+		}{"read1-ack": {1, ""}, "read100-ack": {100, ""}, "read1-ack-policy": {1, policy}, "read100-ack-policy": {100, policy}} {
+			count := load.count
+			b.Run(name+"/"+role, func(b *testing.B) {
 				h := diskHarness(b)
 				h.numberedEntries("s", entries)
 				h.want("XGROUP CREATE s g 0", "+OK")
+				h.want("XPOLICY GROUP s g "+load.policy, "+OK")
+				h.advance(0)
 				read, rewind := words(fmt.Sprint("XREADGROUP GROUP g c COUNT ", count, " STREAMS s >")), words("XGROUP SETID s g 0")
 				ack, ids := words("XACK s g"), make([][]byte, entries)
 				for i := range ids {

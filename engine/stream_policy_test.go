@@ -238,6 +238,23 @@ func TestARedeliveryOutlastsAClockThatStepsBack(t *testing.T) {
 	h.wantIDs(readNext, "1")
 }
 
+func TestAReaderIsWokenForWhatLiesBehindADeletedConsumersRows(t *testing.T) {
+	const count = 4 * int(jobEffort)
+	h := newHarness(t)
+	h.numberedEntries("s", count+1)
+	h.want("XGROUP CREATE s g 0", "+OK")
+	h.pump(count, numbered("XREADGROUP GROUP g amy COUNT 1 STREAMS s >", inOrder))
+	h.do(readNext)
+	h.want("XPOLICY GROUP s g REDELIVER 100", "+OK")
+	h.advance(100)
+	h.do("XGROUP DELCONSUMER s g amy")
+	h.want(readNext, "nil-array")
+	if h.run(Tick(), 0); len(h.signalled) == 0 {
+		t.Error("a reader that gave up is not woken")
+	}
+	h.wantIDs(readNext, strconv.Itoa(count+1))
+}
+
 const withDeadLetters = "REDELIVER 100 MAXDELIVERIES 2 DEADLETTER {s}:dead"
 
 func TestDeadLetters(t *testing.T) {

@@ -217,10 +217,15 @@ func (c *call) owner(t timer) *object {
 	if !c.owns(slot) {
 		return nil
 	}
-	if t.plain && t.serial > *c.disturbances.of(t.name) && c.objects[string(t.name)] == nil {
+	cold := c.objects[string(t.name)] == nil
+	if t.plain && t.serial > *c.disturbances.of(t.name) && cold {
 		return &object{value: new(stringValue), name: string(t.name), slot: slot, stored: true, deadlineMs: t.dueMs - 1, wakeAtMs: t.dueMs}
 	}
-	if o := c.find(t.name); o != nil && o.timerSerial == t.serial {
+	o := c.find(t.name)
+	if o != nil && cold { // a million timers must not push out what is in use, or pile up a long write-back
+		o.usedOnce, c.newcomers = true, append(c.newcomers, o)
+	}
+	if o != nil && o.timerSerial == t.serial {
 		return o
 	}
 	return nil

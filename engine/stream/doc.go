@@ -9,6 +9,10 @@
 // trims stop. Groups, consumers, pending lists and idempotence records lie in
 // tables, which are B+trees of pages.
 //
+// A stream's plans are the work that it does by itself: a schedule, retention and
+// its groups' policies. An operation that brings such work closer tells the Store
+// (WakeBy, RetainBy), and the work is done in steps of a bounded Effort.
+//
 // # Invariants
 //
 //   - What a header or page encodes to depends only on the operations applied,

@@ -171,6 +171,9 @@ func (g *Group) Redeliver(nowMs int64, effort Effort, take func(Entry) bool) (ta
 		p.unfile(key)
 		g.file(g.run(key), gone)
 	}
+	if effort <= 0 { // a reader that blocks now must be woken for the rest
+		g.wakeBy(nowMs)
+	}
 	// If the clock has stepped back, the agenda may have passed what is no longer due.
 	g.wakeBy(p.retries.firstDueMs(nowMs + 1))
 	return taken
