@@ -39,8 +39,13 @@ func wantWoken(t *testing.T, reader <-chan string, part string) {
 // mustDo sends commands whose replies vary.
 func mustDo(t *testing.T, node *cluster.Node, commands ...string) {
 	t.Helper()
-	if got, err := try(node, commands...); err != nil || strings.Contains(" "+got, " -") {
-		t.Fatalf("%q: got %q, %v", commands, got, err)
+	var got string
+	clustertest.Eventually(t, func() (err error) {
+		got, err = try(node, commands...)
+		return err
+	})
+	if strings.Contains(" "+got, " -") {
+		t.Fatalf("%q: got %q", commands, got)
 	}
 }
 
