@@ -88,7 +88,7 @@ func (o options) measure(ctx context.Context, row row) (_ result, err error) {
 				}
 				running[p] = &trial{server: server}
 			}
-			s, err := running[p].sample(ctx, row.work, duration, o.Smoke)
+			s, err := running[p].sample(ctx, row.workOf(p), duration, o.Smoke)
 			if err != nil {
 				return measured, fmt.Errorf("%s on %s: %w%s", row.name, p, err, running[p].server.base().rig.Logs())
 			}
@@ -106,7 +106,7 @@ func (o options) measure(ctx context.Context, row row) (_ result, err error) {
 
 // smokeTests picks Braid in every row, and each other peer in enough rows to use all of its code.
 func smokeTests(row row, p peer) bool {
-	return p == braid || slices.Contains([]string{"proxy", "held-maxlen", "delivery", "xrange"}, row.name)
+	return p == braid || slices.Contains([]string{"proxy", "held-maxlen", "delivery", "xrange", "xappend-batch"}, row.name)
 }
 
 func (o options) profilePrefix(row row, p peer) string {

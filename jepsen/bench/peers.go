@@ -16,15 +16,18 @@ const (
 	braid        peer = "braid"        // three nodes, one shard
 	braidSharded peer = "braid-3"      // three nodes, three shards
 	braidProxy   peer = "braid-proxy"  // one shard, reached through a follower's proxy port
+	braidPlain   peer = "braid-plain"  // one shard, doing the row's work with the commands of Redis
 	redisDurable peer = "redis"        // two replicas, appendfsync always, WAIT 1 0 after each pipeline
 	redisNoWait  peer = "redis-nowait" // two replicas, appendfsync everysec
 	redisAlone   peer = "redis-alone"  // no replica and no file, which is all that reading needs
 	natsDurable  peer = "nats"         // JetStream, three replicas, sync_interval always
 
-	allPeers = "braid,braid-3,braid-proxy,redis,redis-nowait,redis-alone,nats"
+	allPeers = "braid,braid-3,braid-proxy,braid-plain,redis,redis-nowait,redis-alone,nats"
 )
 
-func (p peer) isBraid() bool { return slices.Contains([]peer{braid, braidSharded, braidProxy}, p) }
+func (p peer) isBraid() bool {
+	return slices.Contains([]peer{braid, braidSharded, braidProxy, braidPlain}, p)
+}
 
 // server is a running peer, as far as the work that all peers can do needs it.
 type server interface {

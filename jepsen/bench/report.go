@@ -67,7 +67,7 @@ func spread(samples []sample, figure func(sample) float64) (least, median, great
 type comparison struct {
 	goal
 	label          string
-	best           peer
+	best           string // the peer, or the bound
 	ratio, sharded float64
 	// partial says that a peer was left out, or that Braid ran for less than it should.
 	partial bool
@@ -85,19 +85,23 @@ func (r result) compare(g goal) comparison {
 		}
 		return 1 / median
 	}
-	c := comparison{goal: g, label: r.title + g.metric.suffix(), best: g.against[0]}
+	c := comparison{goal: g, label: r.title + g.metric.suffix()}
+	var toBeat float64
+	if g.within > 0 {
+		c.best, toBeat = g.metric.format(g.within.Seconds()), 1/g.within.Seconds()
+	}
 	for _, p := range g.against {
-		if score(p) > score(c.best) {
-			c.best = p
+		if score(p) > toBeat {
+			c.best, toBeat = string(p), score(p)
 		}
 		c.partial = c.partial || score(p) == 0
 	}
-	if score(c.best) == 0 {
+	if toBeat == 0 {
 		return c
 	}
 	ratios := []*float64{&c.ratio, &c.sharded}
 	for i, p := range g.subjects() {
-		*ratios[i] = score(p) / score(c.best)
+		*ratios[i] = score(p) / toBeat
 		c.partial = c.partial || r.held && slices.ContainsFunc(r.samples[p], func(s sample) bool { return s.cutShort })
 	}
 	return c
@@ -150,7 +154,7 @@ func (r report) markdown(o options) string {
 	}
 	ratios := [][]string{{"Work", "Against", "One shard", "Must", "Aim", "Three shards", "Must", "Result"}}
 	for _, c := range r.comparisons() {
-		ratios = append(ratios, []string{c.label, string(c.best), times("%.2f", c.ratio), times("%g", c.must), times("%g", c.aim),
+		ratios = append(ratios, []string{c.label, c.best, times("%.2f", c.ratio), times("%g", c.must), times("%g", c.aim),
 			times("%.2f", c.sharded), times("%g", c.mustSharded), c.verdict()})
 	}
 	method := fmt.Sprintf("Servers and load share %d cores (%s/%s). A figure is the median of %d x %v; in a held row, Braid's is of %d x %v.\n"+

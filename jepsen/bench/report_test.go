@@ -20,6 +20,7 @@ func runs(rates ...int64) []sample {
 func TestVerdicts(t *testing.T) {
 	faster := goal{against: durablePeers, must: 2, aim: 3}
 	sooner := goal{metric: p50, against: durablePeers, must: 1}
+	punctual := goal{metric: p99, within: 10 * time.Millisecond, must: 1, mustSharded: 1}
 	for _, test := range []struct {
 		goal    goal
 		samples map[peer][]sample
@@ -32,6 +33,8 @@ func TestVerdicts(t *testing.T) {
 		{appendGoal, map[peer][]sample{braid: runs(300), braidSharded: runs(160), redisDurable: runs(100)}, "MISSED"},
 		{sooner, map[peer][]sample{braid: runs(150), redisDurable: runs(100), natsDurable: runs(200)}, "MISSED"},
 		{sooner, map[peer][]sample{braid: runs(250), redisDurable: runs(100), natsDurable: runs(200)}, "met"},
+		{punctual, map[peer][]sample{braid: runs(101), braidSharded: runs(200)}, "met"},
+		{punctual, map[peer][]sample{braid: runs(99), braidSharded: runs(200)}, "MISSED"},
 	} {
 		measured := result{row{title: "a < b", goals: []goal{test.goal}}, test.samples}
 		if c := measured.compare(test.goal); c.verdict() != test.want {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"slices"
+	"time"
 
 	"braid/jepsen/bench/load"
 )
@@ -10,6 +11,7 @@ import (
 type row struct {
 	name, title string
 	work        workload
+	plainWork   workload // what braidPlain does instead
 	goals       []goal
 	held        bool // Braid runs for --hold
 	readOnly    bool // runs change nothing, so they share their servers and data
@@ -17,8 +19,10 @@ type row struct {
 
 // A goal is a ratio between Braid, with one shard, and the best of some peers. Higher is better.
 type goal struct {
-	metric    metric
-	against   []peer
+	metric  metric
+	against []peer
+	// within stands in for the peers, as a latency to compare with.
+	within    time.Duration
 	must, aim float64
 	// mustSharded is for three shards, where zero sets no target.
 	mustSharded float64
@@ -69,6 +73,12 @@ var rows = []row{
 	cell("fields-50", "XADD of 50 fields of 16 B, 12 x 100", 100, load.Lanes, load.Shape{Fields: 50, ValueBytes: 16}),
 	cell("streams-1", "XADD to 1 stream, 12 x 100", 100, 1, load.Order),
 	cell("streams-100k", "XADD to 100,000 streams, 12 x 100", 100, 100_000, load.Order),
+	beyond("xappend", "XAPPEND of 1 entry, 12 x 100, on 1,200 streams", 0.8, events{batch: 1}.checked, events{batch: 1}.unchecked),
+	beyond("xappend-batch", "XAPPEND of 10 entries, 12 x 10, on 120 streams", 0.8, events{batch: 10}.checked, events{batch: 10}.unchecked),
+	beyond("policy", "XREADGROUP COUNT 100, then XACK, under a policy", 0.9, underPolicy(consume, 1_000_000), overRESP(consume)),
+	beyond("policy-trimming", "100 XADDs, XREADGROUP, XACK, under a policy that trims", 0.9, underPolicy(flow, 10_000), overRESP(flow)),
+	{name: "lateness", title: "Lateness of 1,000 due entries a second, with a million waiting", work: overRESP(lateness),
+		goals: []goal{{metric: p99, within: 50 * time.Millisecond, must: 1, mustSharded: 1}}},
 }
 
 func usualAppends(connections, pipeline int, trim trim) workload {
@@ -80,6 +90,18 @@ func capped(name, title string, connections, pipeline int, approximate bool) row
 	return row{name: name, title: title, held: true, work: work, goals: heldGoals}
 }
 
+// beyond compares one of Braid's own commands with the plain way to do the same work.
+func beyond(name, title string, must float64, work, plainWork workload) row {
+	return row{name: name, title: title, work: work, plainWork: plainWork, goals: []goal{{against: []peer{braidPlain}, must: must}}}
+}
+
+func (r row) workOf(p peer) workload {
+	if p == braidPlain {
+		return r.plainWork
+	}
+	return r.work
+}
+
 func cell(name, title string, pipeline, streams int, shape load.Shape) row {
 	work := appends{connections: 12, pipeline: pipeline, streams: streams, shape: shape}
 	return row{name: name, title: title, work: work.prepare, goals: cellGoals}
@@ -89,6 +111,9 @@ func cell(name, title string, pipeline, streams int, shape load.Shape) row {
 func (g goal) subjects() []peer {
 	if g.viaProxy {
 		return []peer{braidProxy}
+	}
+	if slices.Contains(g.against, braidPlain) {
+		return []peer{braid}
 	}
 	return []peer{braid, braidSharded}
 }

@@ -85,23 +85,27 @@ func delivery(s server, _ bool) (*job, error) {
 		return nil, err
 	}
 	run := func(_ context.Context, limit load.Limit) (load.Outcome, error) {
-		total := max(1, int(limit.Duration/interval))
-		latencies := make([]time.Duration, 0, total)
-		start := time.Now()
-		sendErr := make(chan error, 1)
-		go func() { sendErr <- sendOnSchedule(send, start, interval, total) }()
-		for len(latencies) < total {
-			n, err := receive()
-			if err != nil {
-				return load.Outcome{}, fmt.Errorf("receiving: %w (sending: %w)", err, <-sendErr)
-			}
-			for now := time.Since(start); n > 0; n-- {
-				latencies = append(latencies, now-time.Duration(len(latencies))*interval)
-			}
-		}
-		return load.Outcome{Ops: int64(len(latencies)), Elapsed: time.Since(start), Latencies: latencies}, <-sendErr
+		return timeArrivals(send, receive, time.Now(), interval, limit)
 	}
 	return &job{run: run, check: func(ops int64) error { return appends{}.check(s, lanes, ops) }}, nil
+}
+
+// timeArrivals sends an entry at each interval from start, and times each from then until it is received.
+func timeArrivals(send func(n int) error, receive load.Step, start time.Time, interval time.Duration, limit load.Limit) (load.Outcome, error) {
+	total := max(1, int(limit.Duration/interval))
+	latencies := make([]time.Duration, 0, total)
+	sendErr := make(chan error, 1)
+	go func() { sendErr <- sendOnSchedule(send, start, interval, total) }()
+	for len(latencies) < total {
+		n, err := receive()
+		if err != nil {
+			return load.Outcome{}, fmt.Errorf("receiving: %w (sending: %w)", err, <-sendErr)
+		}
+		for now := time.Since(start); n > 0; n-- {
+			latencies = append(latencies, now-time.Duration(len(latencies))*interval)
+		}
+	}
+	return load.Outcome{Ops: int64(len(latencies)), Elapsed: time.Since(start), Latencies: latencies}, <-sendErr
 }
 
 func sendOnSchedule(send func(n int) error, start time.Time, interval time.Duration, total int) error {

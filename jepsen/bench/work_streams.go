@@ -15,8 +15,10 @@ type lane struct {
 	conn *load.Conn
 }
 
-// overRESP adapts work that only Braid and Redis can do.
-func overRESP(work func(s *respServer, lanes []lane, small bool) (*job, error)) workload {
+// respWork is work that only Braid and Redis can do.
+type respWork func(s *respServer, lanes []lane, small bool) (*job, error)
+
+func overRESP(work respWork) workload {
 	return func(s server, small bool) (*job, error) {
 		resp, ok := s.(*respServer)
 		if !ok {

@@ -1,8 +1,10 @@
 package load
 
 import (
+	"math/rand/v2"
 	"slices"
 	"strconv"
+	"time"
 )
 
 // Appender sends XADD to its streams in turn.
@@ -64,6 +66,31 @@ func Fill(conn *Conn, key string, n int) error {
 	}
 	return nil
 }
+
+// Schedule gives n usual entries to XSCHEDULE, and asks dueMs for the time of each.
+func Schedule(conn *Conn, key string, n int, dueMs func() int) error {
+	const pipeline = 500
+	source := NewSource(Order)
+	head := AppendArgs(AppendArray(nil, 7), "XSCHEDULE", "ADD", key, "AT")
+	for ; n > 0; n -= pipeline {
+		count := min(pipeline, n)
+		for range count {
+			conn.Out = append(AppendNumbered(append(conn.Out, head...), "", dueMs()), source.Next().Fields...)
+		}
+		err := conn.Exchange(func() {
+			for range count {
+				conn.Skip()
+			}
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Tomorrow returns a random time in milliseconds, from one to two days ahead.
+func Tomorrow() int { return int(time.Now().Add(24*time.Hour + rand.N(24*time.Hour)).UnixMilli()) }
 
 // Range reads count entries of a stream made by Fill, from the first-th on, and checks where they end.
 func Range(conn *Conn, key string, first, count int) error {

@@ -25,6 +25,7 @@ var runs = []run{
 	{"groups", manyGroups},
 	{"readers", manyReaders},
 	{"ttl", manyExpiringKeys},
+	{"delayed", manyScheduled},
 	{"capped", cappedStreams},
 	{"trimmed", trimmedSpace},
 	{"history", longHistory},

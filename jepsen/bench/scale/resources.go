@@ -20,10 +20,14 @@ func idle(t *trial) error {
 	if _, err := load.Drive(context.Background(), steps, load.Limit{Ops: 10_000}); err != nil {
 		return err
 	}
+	return t.checkIdle()
+}
+
+func (t *trial) checkIdle() error {
 	time.Sleep(t.span(10 * time.Second))
 	span := t.span(30 * time.Second)
 	shares := make([]float64, len(t.cluster.Nodes))
-	err = load.Each(len(shares), func(i int) error {
+	err := load.Each(len(shares), func(i int) error {
 		before, err := t.cluster.Nodes[i].Usage()
 		if err != nil {
 			return err
