@@ -104,8 +104,8 @@ func (s *Store) addPoints(batch *pebble.Batch, t *transit) (err error) {
 		return true
 	})
 	var firstDeleted, lastDeleted string
-	for _, item := range keyOrder(changes) {
-		if c := changes[uint32(item)]; c.value == nil {
+	for c := range inKeyOrder(changes) {
+		if c.value == nil {
 			firstDeleted, lastDeleted = cmp.Or(firstDeleted, c.key), c.key
 			err = batch.Delete(lend(c.key), nil)
 		} else {

@@ -77,8 +77,7 @@ func (s *Store) CommitEarly() error {
 			batch = s.db.NewBatchWithSize(s.newKeys.bytes + len(s.newKeys.list) + (len(changes)+8)*batchEntryBytes)
 		}
 		defer batch.Reset()
-		for _, item := range keyOrder(changes) {
-			c := changes[uint32(item)]
+		for c := range inKeyOrder(changes) {
 			if err := batch.Set(lend(c.key), c.value, nil); err != nil {
 				return err
 			}

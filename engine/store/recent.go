@@ -2,6 +2,7 @@ package store
 
 import (
 	"encoding/binary"
+	"iter"
 	"slices"
 	"strings"
 )
@@ -94,14 +95,40 @@ func (r *recentChanges) reset() {
 	}
 }
 
-// keyOrder lists changes by key. An item's low half is the index.
-func keyOrder(changes []change) []uint64 {
-	order := make([]uint64, len(changes))
-	for i := range order {
-		order[i] = uint64(i)
+// inKeyOrder yields changes by key. They lie scattered, so it fetches them in groups, whose cache misses overlap.
+func inKeyOrder(changes []change) iter.Seq[change] {
+	return func(yield func(change) bool) {
+		order := make([]uint64, len(changes)) // an item's low half is the index
+		for i := range order {
+			order[i] = uint64(i)
+		}
+		sortFrom(changes, order, 0)
+		var group [64]change
+		for items := range slices.Chunk(order, len(group)) {
+			for i, item := range items {
+				group[i] = changes[uint32(item)]
+			}
+			prefetchEnds(group[:len(items)])
+			for _, c := range group[:len(items)] {
+				if !yield(c) {
+					return
+				}
+			}
+		}
 	}
-	sortFrom(changes, order, 0)
-	return order
+}
+
+//go:noinline
+func prefetchEnds(changes []change) (sum byte) {
+	for _, c := range changes {
+		if n := len(c.key); n > 0 {
+			sum += c.key[0] + c.key[n-1]
+		}
+		if n := len(c.value); n > 0 {
+			sum += c.value[0] + c.value[n-1]
+		}
+	}
+	return sum
 }
 
 // sortByHighHalf is a radix sort, for all but short lists.
@@ -129,6 +156,16 @@ func sortByHighHalf(items []uint64) {
 	}
 }
 
+// digitsAt reads four bytes of key as a number, with zeros past its end.
+func digitsAt(key string, depth int) uint64 {
+	if depth+4 <= len(key) {
+		return uint64(binary.BigEndian.Uint32(lend(key)[depth:]))
+	}
+	var digits [4]byte
+	copy(digits[:], key[min(depth, len(key)):])
+	return uint64(binary.BigEndian.Uint32(digits[:]))
+}
+
 // sortFrom sorts keys that agree in their first depth bytes. It takes four bytes
 // at a time as a number, which is several times faster than comparing strings.
 func sortFrom(changes []change, order []uint64, depth int) {
@@ -138,10 +175,7 @@ func sortFrom(changes []change, order []uint64, depth int) {
 		return
 	}
 	for i, item := range order {
-		var digits [4]byte
-		key := changes[uint32(item)].key
-		copy(digits[:], key[min(depth, len(key)):])
-		order[i] = uint64(binary.BigEndian.Uint32(digits[:]))<<32 | uint64(uint32(item))
+		order[i] = digitsAt(changes[uint32(item)].key, depth)<<32 | uint64(uint32(item))
 	}
 	sortByHighHalf(order)
 	for len(order) > 0 {

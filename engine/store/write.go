@@ -84,8 +84,7 @@ func (s *Store) sortIn() {
 	if s.dequeue(); len(s.recent.list) == 0 {
 		return
 	}
-	for _, item := range keyOrder(s.recent.list) {
-		c := s.recent.list[uint32(item)]
+	for c := range inKeyOrder(s.recent.list) {
 		old, _ := s.points.Set(c.key, c.value)
 		s.forget(old)
 	}
