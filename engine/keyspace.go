@@ -28,6 +28,7 @@ type keyspace struct {
 	behind         bool // the last Tick left work that was due
 
 	scratch, keyScratch []byte
+	anticipation        anticipation
 }
 
 // header is the replicated state that belongs to no key.

@@ -158,6 +158,7 @@ func stampRow(key []byte) (index int, fingerprint uint64) {
 }
 
 func (k *keyspace) noteCreation(key []byte, stamp uint64) {
+	k.anticipation.created++
 	index, fingerprint := stampRow(key)
 	row := k.stamps.change(index, stampWords)
 	if row[0] != fingerprint {

@@ -108,6 +108,9 @@ func (m *Machine) applyRuns(step *engine.Step) {
 		if run.Standing {
 			mode = engine.Woken
 		}
+		if step.MakesKeys() {
+			step.Anticipate(m.decoder.All(run.Commands))
+		}
 		for args := range m.decoder.All(run.Commands) {
 			if outcome = Execute(step, args, replies, mode); outcome == engine.Answered {
 				m.wake(step)

@@ -34,6 +34,23 @@ type filter struct {
 	keys, limit int
 	// queued hashes are added in one loop, so that their cache misses overlap.
 	queued []uint64
+	// expected hashes await Prefetch. seen keeps the compiler from dropping its loads.
+	expected []uint64
+	seen     uint64
+}
+
+// Expect names a key that is about to be looked up, for Prefetch.
+func (s *Store) Expect(key []byte) { s.filter.expected = append(s.filter.expected, hashKey(key)) }
+
+// Prefetch brings what the filter knows of the expected keys into the processor's cache.
+func (s *Store) Prefetch() {
+	f := s.filter
+	var seen uint64
+	for _, hash := range f.expected {
+		word, _ := f.locate(hash)
+		seen |= *word
+	}
+	f.expected, f.seen = f.expected[:0], seen
 }
 
 func newFilter(bytes int64) *filter {
