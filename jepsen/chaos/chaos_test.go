@@ -34,7 +34,9 @@ func TestBraidSurvivesRandomFaults(t *testing.T) {
 	c := ForTest(t, options)
 	c.StartWorkload()
 	must(0, c.Torment(t.Context(), schedule))
-	if r := c.MustPass(t); r.Struck() < max(schedule.Count, len(Faults)) || r.Appended < 1000 {
+	r := c.MustPass(t)
+	b := r.Beyond
+	if r.Struck() < max(schedule.Count, len(Faults)) || r.Appended < 1000 || min(b.Won, b.Conflicts, b.Acked, b.Dead, b.Appeared, b.Cancelled) < 20 {
 		t.Error("too little happened")
 	}
 }

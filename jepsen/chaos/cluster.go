@@ -18,7 +18,7 @@ import (
 	"braid/jepsen/rig"
 )
 
-// DefaultPause keeps the workload near 500 operations a second.
+// DefaultPause keeps the workload near 800 operations a second.
 const DefaultPause = 40 * time.Millisecond
 
 // Options describes a cluster. The zero value is three Braid nodes with fault hooks, on loopback.
@@ -186,7 +186,7 @@ func (c *Cluster) StartWorkload() {
 		Addrs: func() []string { return *c.addrs.Load() },
 		Dial:  c.Client.Dial,
 		Dir:   cmp.Or(c.options.HistoryDir, filepath.Join(c.Rig.Dir, "history")),
-		Start: c.start, Seed: c.options.Seed, Pause: cmp.Or(c.options.Pause, DefaultPause),
+		Start: c.start, Seed: c.options.Seed, Pause: cmp.Or(c.options.Pause, DefaultPause), Redis: c.options.Redis,
 	})
 }
 

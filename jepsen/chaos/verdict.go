@@ -68,6 +68,7 @@ func (c *Cluster) checkHistory(r *report.Report, readable bool) error {
 			return nil
 		}
 		if err == nil {
+			r.Beyond.Count(stream)
 			c.record(check.Stream(stream)...)
 		}
 		return err

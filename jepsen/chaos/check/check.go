@@ -25,6 +25,9 @@ const (
 	AckIsFinal    Rule = "I6 an acknowledged entry stays so"
 	Linearizable  Rule = "I7 each stream is linearizable"
 	EqualReplicas Rule = "I8 replicas are equal"
+	OneWinner     Rule = "I9 of racing XAPPENDs exactly one wins, whole"
+	OneEnd        Rule = "I10 each entry is acknowledged or dead-lettered, once"
+	OnSchedule    Rule = "I11 a scheduled entry appears unless cancelled, and never early"
 
 	KnownErrors Rule = "every error is a documented one"
 	StaysUp     Rule = "a node stops only when it must, and says why"
@@ -55,7 +58,7 @@ type checker struct {
 	violations []Violation
 }
 
-// Stream checks I1 to I7. The history must end with a drained group, its pending list and a Final.
+// Stream checks every invariant but I8. The history must end as workload.Conclude ends it.
 // The Cases of a NoLoss violation are the entries lost.
 func Stream(stream history.Stream) []Violation {
 	c := &checker{Stream: stream, position: map[string]int{}}
@@ -82,11 +85,19 @@ func Stream(stream history.Stream) []Violation {
 		return c.violations // the rest trusts the log, and would only repeat these
 	}
 	c.checkOrder()
-	if len(c.violations) == before {
+	c.checkRaces()
+	if len(c.violations) == before && c.Work != history.Timers { // whose entries no client appends
 		c.checkLinearizable()
 	}
-	c.checkDeliveries()
-	c.checkPending()
+	switch c.Work {
+	case history.Plain:
+		c.checkDeliveries()
+		c.checkPending()
+	case history.Jobs:
+		c.checkEnds()
+	case history.Timers:
+		c.checkSchedule()
+	}
 	c.checkAcks()
 	return c.violations
 }
@@ -99,15 +110,20 @@ func (c *checker) report(rule Rule, op history.Op, problem string) {
 	c.violations = append(c.violations, Violation{rule, c.Key, op.Return, fmt.Sprintf("%v: %s", op, problem), 1})
 }
 
-// succeeded returns the operations of some kinds that were answered.
+// succeeded returns the operations of some kinds that were answered, and not with a conflict.
 func (c *checker) succeeded(kinds ...history.Kind) []history.Op {
 	var ops []history.Op
 	for _, op := range c.Ops {
-		if op.Outcome == history.OK && slices.Contains(kinds, op.Kind) {
+		if op.Outcome == history.OK && op.Conflict == nil && slices.Contains(kinds, op.Kind) {
 			ops = append(ops, op)
 		}
 	}
 	return ops
+}
+
+// uncertain returns the operations of a kind that may have been applied.
+func (c *checker) uncertain(kind history.Kind) []history.Op {
+	return slices.DeleteFunc(slices.Clone(c.Ops), func(op history.Op) bool { return op.Kind != kind || !op.Uncertain() })
 }
 
 func (c *checker) last(kind history.Kind) (op history.Op, found bool) {
@@ -116,6 +132,14 @@ func (c *checker) last(kind history.Kind) (op history.Op, found bool) {
 		return op, false
 	}
 	return ops[len(ops)-1], true
+}
+
+// lastID is that of the stream when it had some length.
+func (c *checker) lastID(length int) history.ID {
+	if length == 0 {
+		return history.ID{}
+	}
+	return c.log[length-1].ID
 }
 
 // firstAfter is the position of the first entry with a greater ID.

@@ -8,14 +8,14 @@ import (
 )
 
 var (
-	appending = []history.Kind{history.Append, history.Transaction, history.Watched}
+	appending = []history.Kind{history.Append, history.Transaction, history.Watched, history.Race}
 	reading   = []history.Kind{history.Read, history.Tail, history.Deliver, history.Claim, history.Final}
 	showing   = slices.Concat(appending, reading)
 )
 
 func (c *checker) checkLoss() {
 	lost := map[string]bool{}
-	for _, op := range c.succeeded(showing...) {
+	for _, op := range slices.Concat(c.succeeded(showing...), c.succeeded(history.Take)) {
 		for _, entry := range op.Entries {
 			if _, kept := c.position[entry.Value]; !kept && !lost[entry.Value] {
 				lost[entry.Value] = true
@@ -29,7 +29,7 @@ func (c *checker) checkLoss() {
 func (c *checker) checkOrigins(final history.Op) {
 	origins := map[string]history.Op{}
 	for _, op := range c.Ops {
-		if op.Kind.Appends() {
+		if op.Kind.Appends() || op.Kind == history.Schedule {
 			for _, entry := range op.Entries {
 				origins[entry.Value] = op
 			}

@@ -120,7 +120,7 @@ func (c *checker) checkAcks() {
 			c.report(AckIsFinal, op, fmt.Sprintf("%v is back after %v", id, acked[id][i]))
 		}
 	}
-	for _, op := range c.succeeded(history.Deliver, history.Claim, history.ListPending) {
+	for _, op := range c.succeeded(history.Deliver, history.Claim, history.Take, history.ListPending) {
 		for _, entry := range op.Entries {
 			check(op, entry.ID)
 		}

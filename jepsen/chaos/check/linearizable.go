@@ -16,12 +16,15 @@ const searchTimeout = time.Minute
 // state stands for a stream and its counter. The stream is the first length entries of the log.
 type state struct{ length, counter int }
 
+// unmodelled operations concern the group alone.
+var unmodelled = []history.Kind{history.CreateGroup, history.Ack, history.ListPending, history.SetPolicy, history.Take, history.ListDead}
+
 func (c *checker) checkLinearizable() {
 	var operations []porcupine.Operation
 	for _, op := range c.Ops {
 		end := op.Return
 		switch {
-		case op.Kind == history.CreateGroup || op.Kind == history.Ack || op.Kind == history.ListPending:
+		case slices.Contains(unmodelled, op.Kind):
 			continue
 		case op.Uncertain() && op.Kind.Appends() && slices.ContainsFunc(op.Entries, c.holds):
 			end = math.MaxInt64
@@ -53,6 +56,11 @@ func (c *checker) step(s state, op *history.Op) (bool, state) {
 	count := len(op.Entries)
 	switch op.Kind {
 	case history.Append:
+		return c.isRun(s.length, op.Entries), state{s.length + count, s.counter}
+	case history.Race:
+		if op.Conflict != nil {
+			return *op.Conflict == c.lastID(s.length), s
+		}
 		return c.isRun(s.length, op.Entries), state{s.length + count, s.counter}
 	case history.Watched:
 		return c.isRun(s.length, op.Entries) && op.Length == s.length, state{s.length + count, s.counter}

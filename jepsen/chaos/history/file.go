@@ -11,10 +11,22 @@ import (
 
 const formatVersion = 1
 
+// Work says what a stream's clients do, and so what is checked.
+type Work string
+
+// Only Plain keeps to the commands of Redis.
+const (
+	Plain  Work = ""
+	Races  Work = "races"  // XAPPEND
+	Jobs   Work = "jobs"   // XPOLICY GROUP
+	Timers Work = "timers" // XSCHEDULE
+)
+
 // Stream is all that was done to one stream, its counter and its group.
 type Stream struct {
-	Key string `json:"key"`
-	Ops []Op   `json:"ops"`
+	Key  string `json:"key"`
+	Work Work   `json:"work,omitzero"`
+	Ops  []Op   `json:"ops"`
 }
 
 type file struct {

@@ -36,8 +36,33 @@ const (
 	ListPending Kind = "pending"
 )
 
-// Appends reports whether the kind adds entries.
-func (k Kind) Appends() bool { return k == Append || k == Transaction || k == Watched }
+// The kinds that only Braid has.
+const (
+	// Race is XAPPEND: Entries, the expected ID in After, and Conflict if it lost.
+	Race Kind = "race"
+
+	// SetPolicy gives the group redelivery, and dead letters after MaxDeliveries.
+	SetPolicy Kind = "policy"
+	// Take is XREADGROUP > under that policy, so its Entries may be old ones, in any order.
+	Take Kind = "take"
+	// ListDead is XRANGE of all the dead letters, once nothing is pending: Dead.
+	ListDead Kind = "dead"
+
+	// Schedule is XSCHEDULE ADD: one of Entries, with no ID, and DueMs if it was given by AT.
+	Schedule Kind = "schedule"
+	Cancel   Kind = "cancel" // XSCHEDULE CANCEL: one of Entries, and the reply in Counter
+	// ListWaiting is XSCHEDULE LIST: Waiting.
+	ListWaiting Kind = "waiting"
+)
+
+// Group is the name of every stream's group.
+const Group = "group"
+
+// MaxDeliveries is that of a group with a policy.
+const MaxDeliveries = 3
+
+// Appends reports whether the kind adds entries at once.
+func (k Kind) Appends() bool { return k == Append || k == Transaction || k == Watched || k == Race }
 
 // Outcome is what a client may conclude.
 type Outcome string
@@ -68,6 +93,19 @@ type Op struct {
 	Length  int       `json:"length,omitzero"`
 	Counter int       `json:"counter,omitzero"`
 	Pending []Pending `json:"pending,omitzero"`
+
+	Conflict *ID          `json:"conflict,omitzero"` // the last ID that a CONFLICT named
+	Dead     []DeadLetter `json:"dead,omitzero"`
+	DueMs    uint64       `json:"due,omitzero"`
+	Waiting  []Waiting    `json:"waiting,omitzero"`
+}
+
+// Added returns the entries that the operation is known to have appended.
+func (op Op) Added() []Entry {
+	if op.Outcome != OK || !op.Kind.Appends() || op.Conflict != nil {
+		return nil
+	}
+	return op.Entries
 }
 
 // Uncertain reports whether the operation may or may not have been applied.
@@ -91,9 +129,24 @@ func (e Entry) String() string { return fmt.Sprintf("%v %q", e.ID, e.Value) }
 
 // Pending is a line of XPENDING.
 type Pending struct {
-	ID         ID     `json:"id"`
-	Consumer   string `json:"consumer"`
+	ID         ID            `json:"id"`
+	Consumer   string        `json:"consumer"`
+	Deliveries int           `json:"deliveries"`
+	Idle       time.Duration `json:"idle"`
+}
+
+// DeadLetter is an entry of the dead-letter stream.
+type DeadLetter struct {
+	Original   Entry  `json:"original"`
+	Group      string `json:"group"`
 	Deliveries int    `json:"deliveries"`
+}
+
+// Waiting is a line of XSCHEDULE LIST.
+type Waiting struct {
+	Token string `json:"token"`
+	DueMs uint64 `json:"due"`
+	Value string `json:"value"`
 }
 
 // ID is a stream entry's ID.

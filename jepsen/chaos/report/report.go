@@ -22,6 +22,7 @@ type Report struct {
 	Total Tally
 	// Appended counts the entries that were acknowledged.
 	Appended int
+	Beyond   Beyond
 
 	intervals []interval
 }
@@ -73,9 +74,7 @@ func (r *Report) Count(ops []history.Op) {
 		if op.Outcome != history.OK {
 			continue
 		}
-		if op.Kind.Appends() {
-			r.Appended += len(op.Entries)
-		}
+		r.Appended += len(op.Added())
 		if !op.Blocks {
 			r.intervals[index].latencies[classOf(op.Return-op.Call)]++
 		}
@@ -122,6 +121,6 @@ func (r *Report) Lost() (count int) {
 
 // Summary is the report in one line.
 func (r *Report) Summary() string {
-	return fmt.Sprintf("%s, seed %d: %d faults in %v; operations: %d answered, %d refused, %d unknown; entries: %d acknowledged, %d lost; violations: %d",
-		r.System, r.Seed, r.Struck(), r.Duration.Round(time.Second), r.Total.OK, r.Total.Refused, r.Total.Unknown, r.Appended, r.Lost(), len(r.Violations))
+	return fmt.Sprintf("%s, seed %d: %d faults in %v; operations: %d answered, %d refused, %d unknown; entries: %d acknowledged, %d lost; %sviolations: %d",
+		r.System, r.Seed, r.Struck(), r.Duration.Round(time.Second), r.Total.OK, r.Total.Refused, r.Total.Unknown, r.Appended, r.Lost(), r.Beyond.summary(), len(r.Violations))
 }

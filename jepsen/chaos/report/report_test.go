@@ -48,3 +48,30 @@ func TestCount(t *testing.T) {
 		}
 	}
 }
+
+func TestBraidsOwnCommandsAreCountedAndShown(t *testing.T) {
+	const ok = history.OK
+	one, dead := make([]history.Entry, 1), history.Op{Kind: history.ListDead, Outcome: ok, Dead: make([]history.DeadLetter, 4)}
+	var r Report
+	for work, ops := range map[history.Work][]history.Op{
+		history.Plain: {{Kind: history.Ack, Outcome: ok, Counter: 9}, {Kind: history.Final, Outcome: ok, Entries: one}},
+		history.Races: {
+			{Kind: history.Race, Outcome: ok}, {Kind: history.Race, Outcome: ok, Conflict: &history.ID{}},
+			{Kind: history.Race, Outcome: history.Unknown}, {Kind: history.Race, Outcome: history.Refused},
+		},
+		history.Jobs: {
+			{Kind: history.Take, Outcome: ok, Entries: one}, {Kind: history.Take, Outcome: ok, Entries: one},
+			{Kind: history.Ack, Outcome: ok, Counter: 1}, {Kind: history.Ack, Outcome: ok}, dead, dead,
+		},
+		history.Timers: {{Kind: history.Cancel, Outcome: ok, Counter: 1}, {Kind: history.Cancel, Outcome: ok}, {Kind: history.Final, Outcome: ok, Entries: one}},
+	} {
+		r.Beyond.Count(history.Stream{Work: work, Ops: ops})
+	}
+	if want := (Beyond{1, 1, 1, 1, 4, 1, 1, 1, 1, 1}); r.Beyond != want {
+		t.Errorf("got %+v", r.Beyond)
+	}
+	var page strings.Builder
+	if err := r.WriteHTML(&page); err != nil || !strings.Contains(page.String(), "<td>1 acknowledged, 4 dead-lettered") {
+		t.Error(err, page.String())
+	}
+}

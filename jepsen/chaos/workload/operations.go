@@ -11,10 +11,7 @@ import (
 	"braid/jepsen/chaos/history"
 )
 
-const (
-	groupName = "group"
-	claimIdle = 100 * time.Millisecond
-)
+const claimIdle = 100 * time.Millisecond
 
 func (c *client) appendPipeline(s *stream, count int) {
 	entries := make([]history.Entry, count)
@@ -127,7 +124,7 @@ func (c *client) read(s *stream, after history.ID, blocks bool) history.Op {
 
 func (c *client) createGroup(s *stream) history.Op {
 	return c.do(s, history.Op{Kind: history.CreateGroup}, func(ctx context.Context, _ *history.Op) error {
-		if err := c.redis.XGroupCreateMkStream(ctx, s.key, groupName, "0").Err(); !redis.HasErrorPrefix(err, "BUSYGROUP") {
+		if err := c.redis.XGroupCreateMkStream(ctx, s.key, history.Group, "0").Err(); !redis.HasErrorPrefix(err, "BUSYGROUP") {
 			return err
 		}
 		return nil
@@ -135,9 +132,13 @@ func (c *client) createGroup(s *stream) history.Op {
 }
 
 func (c *client) deliver(s *stream, limit int, blocks bool) history.Op {
-	return c.do(s, history.Op{Kind: history.Deliver, Limit: limit, Blocks: blocks}, func(ctx context.Context, op *history.Op) error {
+	kind := history.Deliver
+	if s.work == history.Jobs {
+		kind = history.Take
+	}
+	return c.do(s, history.Op{Kind: kind, Limit: limit, Blocks: blocks}, func(ctx context.Context, op *history.Op) error {
 		return takeStream(op, s, c.redis.XReadGroup(ctx, &redis.XReadGroupArgs{
-			Group: groupName, Consumer: c.name, Streams: []string{s.key, ">"}, Count: int64(limit), Block: c.block(op),
+			Group: history.Group, Consumer: c.name, Streams: []string{s.key, ">"}, Count: int64(limit), Block: c.block(op),
 		}))
 	})
 }
@@ -145,19 +146,19 @@ func (c *client) deliver(s *stream, limit int, blocks bool) history.Op {
 func (c *client) claim(s *stream) history.Op {
 	return c.do(s, history.Op{Kind: history.Claim, Limit: 10}, func(ctx context.Context, op *history.Op) error {
 		messages, _, err := c.redis.XAutoClaim(ctx, &redis.XAutoClaimArgs{
-			Stream: s.key, Group: groupName, Consumer: c.name, MinIdle: claimIdle, Start: "0", Count: int64(op.Limit),
+			Stream: s.key, Group: history.Group, Consumer: c.name, MinIdle: claimIdle, Start: "0", Count: int64(op.Limit),
 		}).Result()
 		return takeEntries(op, messages, err)
 	})
 }
 
-func (c *client) ack(s *stream, entries []history.Entry) {
-	c.do(s, history.Op{Kind: history.Ack, Entries: entries}, func(ctx context.Context, op *history.Op) error {
+func (c *client) ack(s *stream, entries []history.Entry) history.Op {
+	return c.do(s, history.Op{Kind: history.Ack, Entries: entries}, func(ctx context.Context, op *history.Op) error {
 		ids := make([]string, len(entries))
 		for i, entry := range entries {
 			ids[i] = entry.ID.String()
 		}
-		removed, err := c.redis.XAck(ctx, s.key, groupName, ids...).Result()
+		removed, err := c.redis.XAck(ctx, s.key, history.Group, ids...).Result()
 		op.Counter = int(removed)
 		return err
 	})
@@ -166,10 +167,10 @@ func (c *client) ack(s *stream, entries []history.Entry) {
 func (c *client) listPending(s *stream, limit int) history.Op {
 	return c.do(s, history.Op{Kind: history.ListPending, Limit: limit}, func(ctx context.Context, op *history.Op) error {
 		lines, err := c.redis.XPendingExt(ctx, &redis.XPendingExtArgs{
-			Stream: s.key, Group: groupName, Start: "-", End: "+", Count: int64(limit),
+			Stream: s.key, Group: history.Group, Start: "-", End: "+", Count: int64(limit),
 		}).Result()
 		for _, line := range lines {
-			pending := history.Pending{Consumer: line.Consumer, Deliveries: int(line.RetryCount)}
+			pending := history.Pending{Consumer: line.Consumer, Deliveries: int(line.RetryCount), Idle: line.Idle}
 			if err := pending.ID.UnmarshalText([]byte(line.ID)); err != nil {
 				return err
 			}

@@ -8,19 +8,37 @@ import (
 	"braid/jepsen/chaos/history"
 )
 
-// roles lists the clients of one lane.
-var roles = []struct {
+type role struct {
 	name string
 	step func(*client, *stream)
-}{
-	{"producer", (*client).produce},
-	{"producer", (*client).produce},
-	{"transactor", (*client).transact},
-	{"reader", (*client).peek},
-	{"follower", (*client).follow},
-	{"consumer", (*client).consume},
-	{"consumer", (*client).consume},
 }
+
+// A plan is what the clients of a lane do.
+type plan struct {
+	work  history.Work
+	roles []role
+	// pauses is the mean number of them between a client's steps.
+	pauses int64
+	// settle brings a stream to rest at the end, or returns an error to be called again.
+	settle func(*client, *stream) error
+}
+
+var (
+	producer = role{"producer", (*client).produce}
+	reader   = role{"reader", (*client).peek}
+	follower = role{"follower", (*client).follow}
+	consumer = role{"consumer", (*client).consume}
+	racer    = role{"racer", (*client).race}
+	worker   = role{"worker", (*client).work}
+
+	// The first is the one that Redis can do.
+	plans = []plan{
+		{history.Plain, []role{producer, producer, {"transactor", (*client).transact}, reader, follower, consumer, consumer}, 1, (*client).drain},
+		{history.Races, []role{racer, racer, racer}, 1, func(*client, *stream) error { return nil }},
+		{history.Jobs, []role{producer, worker, worker}, 3, (*client).finishJobs},
+		{history.Timers, []role{{"scheduler", (*client).plan}, follower}, 2, (*client).emptySchedule},
+	}
+)
 
 func (c *client) produce(s *stream) {
 	if c.oneIn(4) {
@@ -76,31 +94,52 @@ func (c *client) consume(s *stream) {
 	}
 }
 
-// conclude drains the group, and reads the pending list, the counter and the stream.
+// everything is a limit that no stream reaches.
+const everything = 100 * opsPerStream
+
+// conclude settles the stream, and reads it.
 func (c *client) conclude(s *stream) error {
-	const everything = 100 * opsPerStream
-	// A group that was made is not made again, since that would hide its loss.
-	made := slices.ContainsFunc(s.ops, func(op history.Op) bool { return op.Kind == history.CreateGroup && op.Outcome == history.OK })
-	steps := []func(*stream) history.Op{
-		c.length,
-		func(s *stream) history.Op { return c.deliver(s, everything, false) },
-		func(s *stream) history.Op { return c.listPending(s, everything) },
-		c.counter,
-		c.final,
+	length := c.length(s)
+	if err := unanswered(length); err != nil {
+		return err
 	}
-	if !made {
-		steps = slices.Insert(steps, 0, c.createGroup)
+	settle := plans[slices.IndexFunc(plans, func(p plan) bool { return p.work == s.work })].settle
+	if err := settle(c, s); err != nil {
+		return err
 	}
-	length := 0
-	for _, step := range steps {
-		switch op := step(s); {
-		case op.Outcome == history.Refused || op.Outcome == history.Unknown:
-			return fmt.Errorf("%v", op)
-		case op.Kind == history.Length:
-			length = op.Length
-		case op.Kind == history.Final && len(op.Entries) > length:
-			return errors.New("an unanswered append arrived meanwhile")
-		}
+	final := c.final(s)
+	if len(final.Entries) > length.Length {
+		return errors.New("an entry arrived meanwhile")
+	}
+	return unanswered(final)
+}
+
+// drain delivers what is left, and reads the pending list and the counter.
+func (c *client) drain(s *stream) error {
+	if err := c.ensure(s, history.CreateGroup, c.createGroup); err != nil {
+		return err
+	}
+	if err := unanswered(c.deliver(s, everything, false)); err != nil {
+		return err
+	}
+	if err := unanswered(c.listPending(s, everything)); err != nil {
+		return err
+	}
+	return unanswered(c.counter(s))
+}
+
+// ensure does not repeat what has succeeded, since that would hide its loss.
+func (c *client) ensure(s *stream, kind history.Kind, do func(*stream) history.Op) error {
+	if slices.ContainsFunc(s.ops, func(op history.Op) bool { return op.Kind == kind && op.Outcome == history.OK }) {
+		return nil
+	}
+	return unanswered(do(s))
+}
+
+// unanswered leaves an unexpected error to the checker.
+func unanswered(op history.Op) error {
+	if op.Outcome == history.Refused || op.Outcome == history.Unknown {
+		return fmt.Errorf("%v", op)
 	}
 	return nil
 }

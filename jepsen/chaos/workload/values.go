@@ -34,8 +34,21 @@ func padding(value string) string {
 	return base64.RawStdEncoding.EncodeToString(bulk)
 }
 
+func fields(entry history.Entry) []any {
+	return []any{valueField, entry.Value, paddingField, padding(entry.Value)}
+}
+
 func addArgs(s *stream, entry history.Entry) *redis.XAddArgs {
-	return &redis.XAddArgs{Stream: s.key, Values: []string{valueField, entry.Value, paddingField, padding(entry.Value)}}
+	return &redis.XAddArgs{Stream: s.key, Values: fields(entry)}
+}
+
+// valueOf gives a damaged entry a value that nobody wrote.
+func valueOf(fields map[string]any) string {
+	value, _ := fields[valueField].(string)
+	if len(fields) != 2 || fields[paddingField] != padding(value) {
+		value += " (damaged)"
+	}
+	return value
 }
 
 // takeID copies an XADD's result into the entry.
@@ -46,17 +59,13 @@ func takeID(entry *history.Entry, add *redis.StringCmd) error {
 	return entry.ID.UnmarshalText([]byte(add.Val()))
 }
 
-// takeEntries copies what was read into the operation. A damaged entry gets a value that nobody wrote.
+// takeEntries copies what was read into the operation.
 func takeEntries(op *history.Op, messages []redis.XMessage, err error) error {
 	if err != nil {
 		return err
 	}
 	for _, message := range messages {
-		var entry history.Entry
-		entry.Value, _ = message.Values[valueField].(string)
-		if len(message.Values) != 2 || message.Values[paddingField] != padding(entry.Value) {
-			entry.Value += " (damaged)"
-		}
+		entry := history.Entry{Value: valueOf(message.Values)}
 		if err := entry.ID.UnmarshalText([]byte(message.ID)); err != nil {
 			return err
 		}

@@ -1,8 +1,8 @@
 // Package workload drives a cluster with go-redis clients, and records what they are told.
 //
-// There are three lanes, one in each third of the slots. A lane has producers, a writer of
-// transactions, readers and consumers, which all work on one stream until it has had its share of
-// operations, and then move to a new one. No client ever resends a command.
+// Each third of the slots has a lane for each kind of work: plain stream commands, racing XAPPENDs,
+// jobs under a policy, and scheduled entries. A lane's clients all work on one stream until it has
+// had its share of operations, and then move to a new one. No client ever resends an entry.
 package workload
 
 import (
@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	lanes     = 3
+	thirds    = 3
 	slotCount = 16384
 	// opsPerStream bounds the checkers' work, some of which grows with its square.
 	opsPerStream = 2000
@@ -38,12 +38,14 @@ type Config struct {
 	Seed  uint64
 	// Pause is a client's mean rest between operations.
 	Pause time.Duration
+	// Redis leaves out the commands that only Braid has.
+	Redis bool
 }
 
 // Workload is a set of running clients.
 type Workload struct {
 	Config
-	lanes   [lanes]*lane
+	lanes   []*lane // the plain ones first
 	stop    context.CancelFunc
 	stopped sync.Once
 	clients sync.WaitGroup
@@ -54,7 +56,8 @@ type Workload struct {
 }
 
 type lane struct {
-	index int
+	plan
+	third int
 	// lastAppend is when the latest acknowledged append was sent.
 	lastAppend atomic.Int64
 	current    *stream // guarded by Workload.mu
@@ -62,16 +65,22 @@ type lane struct {
 
 // stream is a history in the making.
 type stream struct {
-	key      string
-	lane     *lane
-	hasGroup atomic.Bool
+	key                 string
+	work                history.Work
+	lane                *lane
+	hasGroup, hasPolicy atomic.Bool
 
-	mu    sync.Mutex
-	ops   []history.Op
-	users int // clients at work on it, and its lane; guarded by Workload.mu
+	mu     sync.Mutex
+	ops    []history.Op
+	lastID history.ID // the highest that a racer has heard of
+	users  int        // clients at work on it, and its lane; guarded by Workload.mu
 }
 
 func (s *stream) counterKey() string { return "{" + s.key + "}:counter" }
+
+func (s *stream) history() history.Stream {
+	return history.Stream{Key: s.key, Work: s.work, Ops: s.ops}
+}
 
 func (s *stream) record(ops ...history.Op) {
 	s.mu.Lock()
@@ -94,32 +103,38 @@ func (s *stream) full() bool {
 func Start(config Config) *Workload {
 	ctx, stop := context.WithCancel(context.Background())
 	w := &Workload{Config: config, stop: stop}
-	for i := range w.lanes {
-		l := &lane{index: i}
-		l.current, w.lanes[i] = w.newStream(l), l
+	chosen := plans
+	if config.Redis {
+		chosen = plans[:1]
+	}
+	for _, p := range chosen {
+		for third := range thirds {
+			l := &lane{plan: p, third: third}
+			l.current, w.lanes = w.newStream(l), append(w.lanes, l)
+		}
 	}
 	for i, l := range w.lanes {
-		for j, role := range roles {
-			c := w.newClient(fmt.Sprintf("%s%d.%d", role.name, i, j), uint64(i*len(roles)+j))
-			w.clients.Go(func() { w.work(ctx, l, c, role.step) })
+		for j, role := range l.roles {
+			c := w.newClient(fmt.Sprintf("%s%d.%d", role.name, i, j), uint64(i<<8|j))
+			w.clients.Go(func() { w.run(ctx, l, c, role.step) })
 		}
 	}
 	return w
 }
 
-func (w *Workload) work(ctx context.Context, l *lane, c *client, step func(*client, *stream)) {
+func (w *Workload) run(ctx context.Context, l *lane, c *client, step func(*client, *stream)) {
 	defer c.disconnect()
 	for ctx.Err() == nil {
 		s := w.enter(l)
 		step(c, s)
 		w.leave(s)
-		time.Sleep(time.Duration(c.random.Int64N(2*int64(w.Pause) + 1)))
+		time.Sleep(time.Duration(c.random.Int64N(2*l.pauses*int64(w.Pause) + 1)))
 	}
 }
 
 func (w *Workload) newStream(l *lane) *stream {
-	s := &stream{lane: l, users: 1}
-	for s.key == "" || rig.Slot(s.key)*lanes/slotCount != l.index {
+	s := &stream{work: l.work, lane: l, users: 1}
+	for s.key == "" || rig.Slot(s.key)*thirds/slotCount != l.third {
 		s.key = fmt.Sprintf("chaos-%d-%08x", len(w.keys), rand.Uint32())
 	}
 	w.keys = append(w.keys, s.key)
@@ -158,22 +173,22 @@ func (w *Workload) leave(s *stream) {
 	}
 }
 
-// Keys returns the stream that each lane is on.
+// Keys returns the stream that each plain lane is on.
 func (w *Workload) Keys() []string {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	var keys []string
-	for _, l := range w.lanes {
+	for _, l := range w.lanes[:thirds] {
 		keys = append(keys, l.current.key)
 	}
 	return keys
 }
 
-// WroteSince returns an error unless each lane has had an append acknowledged that was sent after a time.
+// WroteSince returns an error unless each plain lane has had an append acknowledged that was sent after a time.
 func (w *Workload) WroteSince(since time.Time) error {
-	for _, l := range w.lanes {
+	for _, l := range w.lanes[:thirds] {
 		if l.lastAppend.Load() < int64(since.Sub(w.Start)) {
-			return fmt.Errorf("no append to %s has been acknowledged", w.Keys()[l.index])
+			return fmt.Errorf("no append to %s has been acknowledged", w.Keys()[l.third])
 		}
 	}
 	return nil
@@ -192,7 +207,7 @@ func (w *Workload) Stop() error {
 }
 
 // ErrUnreadable means that the cluster did not let a stream be read to its end.
-var ErrUnreadable = errors.New("a stream could not be read at the end")
+var ErrUnreadable = errors.New("a stream could not be brought to rest and read at the end")
 
 // Each follows Stop, and loads the history one stream at a time.
 func (w *Workload) Each(visit func(history.Stream) error) error {
@@ -208,20 +223,18 @@ func (w *Workload) Each(visit func(history.Stream) error) error {
 	return nil
 }
 
-// Conclude drains a stream's group and reads all there is, and adds that to its history.
+// Conclude brings a stream to rest and reads all there is, and adds that to its history.
 func (w *Workload) Conclude(saved history.Stream) (history.Stream, error) {
 	c := w.newClient("last", uint64(len(saved.Ops)))
 	c.steady = true
 	defer c.disconnect()
-	s := &stream{key: saved.Key, ops: saved.Ops}
+	s := &stream{key: saved.Key, work: saved.Work, ops: saved.Ops}
 	if err := rig.Eventually(rig.Patience, func() error { return c.conclude(s) }); err != nil {
 		return saved, fmt.Errorf("%w: %w", ErrUnreadable, err)
 	}
-	return history.Stream{Key: s.key, Ops: s.ops}, w.save(s)
+	return s.history(), w.save(s)
 }
 
 func (w *Workload) path(key string) string { return filepath.Join(w.Dir, key+".json.gz") }
 
-func (w *Workload) save(s *stream) error {
-	return history.Stream{Key: s.key, Ops: s.ops}.Save(w.path(s.key))
-}
+func (w *Workload) save(s *stream) error { return s.history().Save(w.path(s.key)) }
