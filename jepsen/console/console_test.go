@@ -119,20 +119,17 @@ func findsStreams(v visit) {
 	v.say("SET sensor:string 1")
 	v.load("streams?q=sensor")
 	found := map[string]bool{}
-	for more := true; more; {
-		names := v.texts("tbody a", func(names []string) bool { return len(names) > 0 && !found[names[0]] })
-		v.holds(`!document.querySelector('.progress')`)
-		for _, name := range slices.Concat(names, v.texts("tbody a", func([]string) bool { return true })) {
+	for len(found) < streams {
+		if len(found) > 0 {
+			v.click(".pager button", "Next")
+		}
+		const wholePage = ".card:not(:has(.progress)) tbody a"
+		for _, name := range v.texts(wholePage, func(names []string) bool { return len(names) > 0 && !found[names[0]] }) {
 			found[name] = true
 		}
-		if more = until(v.tab, `!document.querySelector('[data-key="]"]').ariaDisabled`, func(bool) bool { return true }); more {
-			v.click(".pager button", "Next")
-			v.holds(fmt.Sprintf(`document.querySelector('tbody a')?.innerText !== %q`, names[0]))
-			more = len(found) < streams
-		}
 	}
-	if len(found) != streams {
-		v.Fatalf("paging found %d of %d streams", len(found), streams)
+	if found["sensor:string"] {
+		v.Fatal("a string was listed as a stream")
 	}
 
 	v.load("streams")
@@ -353,7 +350,7 @@ func worksByKeyboard(v visit) {
 
 	// A refresh leaves the focus where it was.
 	v.say("XADD keyboard * n 61")
-	v.figure("Length", "61")
+	v.sees(".arrived", "1 new")
 	v.focusIsOn(".entry", "9-0")
 	v.press("l")
 	v.sees(".entry", "n 61")

@@ -50,12 +50,14 @@ func TestDemoFillsEveryPage(t *testing.T) {
 		time.Sleep(40 * time.Second) // for the charts to fill
 	}
 	b.click(".tabs button", "Dead letters")
-	b.click(".entry", "order")
-	b.sees(".detail .json-name", "")
+	b.sees(".entry", "order")
 	if *readmePicture != "" {
-		b.resize(1180, 820)
+		b.holds("document.activeElement.blur() ?? true")
+		b.resize(1180, 760)
 		b.save(*readmePicture)
 	}
+	b.click(".entry", "order")
+	b.sees(".detail .json-name", "")
 	b.snap("group")
 	b.click(".line button", "Replay")
 	b.sees("dialog", "goes back to billing")

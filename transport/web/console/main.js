@@ -2,6 +2,7 @@
 import { drawWith, h, redraw } from './lib/dom.js';
 import { ask, watch } from './lib/api.js';
 import { currentRoute, href } from './lib/route.js';
+import { watchCensus } from './parts/census.js';
 import { closeDialog, notice } from './parts/dialog.js';
 import { healthBadge, healthBanner } from './parts/health.js';
 import { listenToKeys, showKeys } from './parts/keyboard.js';
@@ -15,7 +16,9 @@ import { streamsPage } from './pages/streams.js';
 const pages = new Map(Object.entries({ cluster: clusterPage, streams: streamsPage, stream: streamPage, groups: groupsPage, group: groupPage }));
 const sections = [['cluster', 'Cluster'], ['streams', 'Streams'], ['groups', 'Groups']];
 
-const status = watch(new AbortController().signal, 2000, (signal) => ask('status', {}, signal));
+const always = new AbortController().signal;
+const status = watch(always, 2000, (signal) => ask('status', {}, signal));
+watchCensus(always, status, 10_000); // so that the history of lag has no holes for other pages
 let page, leave, visits = 0;
 
 function open() {

@@ -3,7 +3,7 @@ import { ask, watch } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { count, counted, duration, rate, size } from '../lib/format.js';
 import { watchCensus } from '../parts/census.js';
-import { lineChart } from '../parts/chart.js';
+import { lineChart, logarithmicAxis } from '../parts/chart.js';
 import { isDown, leaderless } from '../parts/health.js';
 import { card, dot, faint, heading, loaded, sentence, table, tiles } from '../parts/widgets.js';
 
@@ -19,7 +19,7 @@ function charts(points) {
       { label: 'write p99', of: (point) => point.writes.p99_ms },
       { label: 'read p99', of: (point) => point.reads.p99_ms },
       { label: 'write p50', of: (point) => point.writes.p50_ms },
-    ], { format: duration, axis: duration, least: 1 }));
+    ], { format: duration, ruleLabel: duration, axis: logarithmicAxis }));
 }
 
 function replicaState(status, shard, replica) {
@@ -89,8 +89,8 @@ export function clusterPage({ signal, status }) {
       heading({ title: 'Cluster', about: status.value && about(status.value) }),
       loaded(status, (cluster) => [
         problems(cluster),
-        tiles(['Writes per second', lately('writes')], ['Reads per second', lately('reads')],
-          ['Streams', census.total('streams')], ['Lag of all groups', census.total('lag')], ['Pending', census.total('pending')]),
+        tiles(['Writes/s', lately('writes')], ['Reads/s', lately('reads')],
+          ['Streams', census.total('streams')], ['Groups’ lag', census.total('lag')], ['Pending', census.total('pending')]),
         charts(traffic.value ?? []),
         card('Shards', null, shardTable(cluster)),
         card('Nodes', null, nodeTable(cluster)),

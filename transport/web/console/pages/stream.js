@@ -43,7 +43,7 @@ export function streamPage({ params: { key = '', from, tab }, signal }) {
     view: () => [
       heading({ trail: [h('a', { href: href('streams') }, 'Streams')], title: shown(key), about: stream.value && retention(stream.value.retention) }),
       loaded(stream, (s) => [
-        tiles(['Length', s.length], ['Size', size(s.bytes)], ['Entries per second', shownRate(key)], ['Last entry', lastAdded(s)], ['Shard', s.shard]),
+        tiles(['Length', s.length], ['Size', size(s.bytes)], ['Entries/s', shownRate(key)], ['Last entry', lastAdded(s)], ['Shard', s.shard]),
         views(['entries', 'Entries'], ['groups', 'Groups', s.group_count], ['scheduled', 'Scheduled', s.scheduled_count]),
       ]),
     ],

@@ -3,8 +3,8 @@ import { ask, watch } from '../lib/api.js';
 import { noteGroup } from '../lib/history.js';
 
 // A total is null until every shard has been counted.
-export function watchCensus(signal, status) {
-  const watched = watch(signal, 2000, async (current) => {
+export function watchCensus(signal, status, everyMs = 2000) {
+  const watched = watch(signal, everyMs, async (current) => {
     const shards = await ask('census', {}, current);
     const groups = shards.flatMap((shard) => shard.groups).map((group) => ({ ...group, key: atob(group.stream), name: { bytes: atob(group.group), cut: group.cut } }));
     groups.forEach((group) => noteGroup(group.key, group.name.bytes, group));

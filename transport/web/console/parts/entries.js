@@ -6,6 +6,7 @@ import { fieldLine, fieldList } from './fields.js';
 import { choices, dot, empty, loaded, pager, problem } from './widgets.js';
 
 const tailMs = 500;
+const restingMs = 2000;
 
 export function timeCell(id) {
   const time = timeOf(id) === null ? '' : localTime(timeOf(id));
@@ -15,15 +16,17 @@ export function timeCell(id) {
 // summary gives what a row shows of its entry, and action what stands beside that.
 export function entryBrowser(key, signal, { from, whenEmpty, summary = fieldLine, action = () => null }) {
   let query = from ? { from } : { backward: true };
-  let oldestFirst = Boolean(from), live = false, stale = true, mistake = null;
+  let oldestFirst = Boolean(from), live = false, stale = true, mistake = null, askedAt = 0;
   const opened = new Map();
   const summaries = new WeakMap();
 
+  // Unless it is live, a page stands still, and only counts what has arrived since.
   const page = watch(signal, tailMs, async (current) => {
-    if (!stale && !live && page.value?.length) return page.value;
-    const report = await ask('inspect', { key: btoa(key), entries: query }, current);
-    stale = false;
-    return report;
+    const still = !stale && !live && page.value?.length;
+    if (still && performance.now() - askedAt < restingMs) return page.value;
+    const report = await ask('inspect', { key: btoa(key), entries: still ? null : query }, current);
+    [stale, askedAt] = [false, performance.now()];
+    return still ? { ...page.value, now_ms: report.now_ms, arrived: report.added - page.value.added } : report;
   });
   function show(next) {
     [query, stale, live, mistake] = [next, true, false, null];
@@ -64,10 +67,10 @@ export function entryBrowser(key, signal, { from, whenEmpty, summary = fieldLine
       opened.get(entry.id)?.());
   }
 
-  function paging({ length, entries: { older, list } }) {
+  function paging({ length, arrived, entries: { older, list } }) {
     const beyond = (entry, backward) => () => show(entry ? { from: entry.id, exclusive: true, backward } : { backward });
     const toOlder = ['Older', older > 0 && beyond(list[0], true)];
-    const toNewer = ['Newer', older + list.length < length && beyond(list.at(-1), false)];
+    const toNewer = ['Newer', (older + list.length < length || arrived > 0) && beyond(list.at(-1), false)];
     const position = list.length > 0 && `${count(older + 1)}–${count(older + list.length)} of ${count(length)}`;
     return oldestFirst ? pager(position, toOlder, toNewer) : pager(position, toNewer, toOlder);
   }
@@ -89,6 +92,7 @@ export function entryBrowser(key, signal, { from, whenEmpty, summary = fieldLine
         h('form', { onsubmit: jump }, h('input', {
           name: 'time', 'data-key': '/', 'aria-label': 'Jump to a time or an ID', placeholder: 'Jump to 14:05, 15m ago or an ID', autocomplete: 'off', spellcheck: 'false',
         })),
+        page.value?.arrived > 0 && h('button', { class: 'arrived', onclick: () => startAt(false) }, `${count(page.value.arrived)} new`),
         page.value && paging(page.value)),
       problem(mistake),
       loaded(page, rows),

@@ -14,7 +14,7 @@ export function retention({ max_age_ms: ageMs, max_bytes: bytes, max_len: length
 }
 
 export function redelivery({ redeliver_ms: waitMs, factor, max_wait_ms: maxMs, max_deliveries: deliveries, dead_letter: dead, consumer_ttl_ms: ttlMs }) {
-  const backoff = factor > 1 ? `, then ${factor} times as long each time${maxMs ? `, up to ${duration(maxMs)}` : ''}` : '';
+  const backoff = factor > 1 ? `, backing off ×${factor}${maxMs ? ` up to ${duration(maxMs)}` : ''}` : '';
   return [
     waitMs ? `Redelivers after ${duration(waitMs)}${backoff}. ` : 'No redelivery policy: a pending entry waits until a consumer claims it. ',
     deliveries > 0 && [`After ${counted(deliveries, 'delivery', 'deliveries')}, an entry goes to `, h('a', { href: href('stream', { key: atob(dead) }) }, shown(atob(dead))), '. '],

@@ -15,8 +15,9 @@ export const problem = (error) => error && h('p', { class: 'problem', role: 'ale
 
 export function heading({ trail = [], title, about, action }) {
   return h('div', { class: 'heading' },
-    h('div', {}, h('h1', {}, trail.map((step) => [step, h('span', { class: 'slash' }, '/')]), title), about && h('p', { class: 'about' }, about)),
-    action);
+    h('h1', {}, trail.map((step) => [step, h('span', { class: 'slash' }, '/')]), title),
+    action,
+    about && h('p', { class: 'about' }, about));
 }
 
 export function card(title, aside, ...content) {
