@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"sync"
+	"time"
 
 	"braid/transport/peer"
 )
@@ -88,17 +89,21 @@ func (n *Node) control(ctx context.Context, node peer.NodeID, q controlRequest) 
 	return answer, nil
 }
 
-// askAll returns the answer of each node, this one included. It is empty if none came in time.
+// askAll returns the answer of each node, this one included. That of one that cannot be reached is empty.
 func (n *Node) askAll(ctx context.Context, q controlRequest) []controlReply {
+	const patience = 3 * time.Second
 	if n.Topology() == nil {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, pollPatience)
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	nodes := n.layout().Nodes
 	answers := make([]controlReply, len(nodes))
 	var all sync.WaitGroup
 	for i, node := range nodes {
+		if n.reports.isSilent(node.ID) {
+			continue
+		}
 		all.Go(func() {
 			if answer, err := n.control(ctx, node.ID, q); err == nil {
 				answers[i] = answer

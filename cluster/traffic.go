@@ -35,8 +35,8 @@ var LatencyBounds = [...]time.Duration{
 	time.Second, 2500 * time.Millisecond, 10 * time.Second,
 }
 
-// add adds other, times weight, to t.
-func (t *Traffic) add(other Traffic, weight float64) {
+// Add adds other, times weight, to t.
+func (t *Traffic) Add(other Traffic, weight float64) {
 	t.Writes.add(other.Writes, weight)
 	t.Reads.add(other.Reads, weight)
 }
@@ -101,12 +101,12 @@ func (h *trafficHistory) note(before, after Traffic, since, now int64) {
 	if now < since { // the clock has been set back
 		h.seconds = nil
 	}
+	var grown Traffic
+	grown.Add(after, 1)
+	grown.Add(before, -1)
 	for unix := max(since, now-trafficSeconds) + 1; unix <= now; unix++ {
-		second, share := TrafficSecond{Unix: unix}, 1/float64(now-since)
-		var grown Traffic
-		grown.add(after, 1)
-		grown.add(before, -1)
-		second.add(grown, share)
+		second := TrafficSecond{Unix: unix}
+		second.Add(grown, 1/float64(now-since))
 		h.seconds = append(h.seconds[max(len(h.seconds)+1-trafficSeconds, 0):], second)
 	}
 }
@@ -137,7 +137,7 @@ func mergeTraffic(reports []*trafficReport, asked time.Time) (merged []TrafficSe
 		for _, second := range r.Seconds {
 			if unix := second.Unix - aheadSeconds; unix <= last {
 				sum := sums[unix]
-				sum.add(second.Traffic, 1)
+				sum.Add(second.Traffic, 1)
 				sums[unix] = sum
 			}
 		}

@@ -29,7 +29,7 @@ type serveCommand struct {
 	Port      uint16 `default:"7000" help:"The port for Redis Cluster clients."`
 	ProxyPort uint16 `default:"6379" help:"The port for plain Redis clients."`
 	PeerPort  uint16 `default:"17000" help:"The port for other nodes."`
-	HTTPPort  uint16 `default:"8379" name:"http-port" help:"The port for /livez, /readyz and /metrics."`
+	HTTPPort  uint16 `default:"8379" name:"http-port" help:"The port for the console, /livez, /readyz and /metrics."`
 
 	Memory memoryBudget `default:"512MiB" help:"The budget for the whole process."`
 	passwordFlags
