@@ -4,6 +4,7 @@ package console
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"testing"
 
@@ -80,6 +81,9 @@ func TestConsole(t *testing.T) {
 		{"watchfulness", noticesFaultsOfAPage},
 		{"no leader", explainsAShardWithoutALeader}, // it kills nodes
 	} {
+		if testing.Short() && slices.Contains([]string{"search", "large values", "themes and widths"}, story.name) {
+			continue
+		}
 		t.Run(story.name, func(t *testing.T) { story.tell(newVisit(t, browser, cluster)) })
 	}
 	t.Run("password", func(t *testing.T) { asksForThePassword(t, browser) })
