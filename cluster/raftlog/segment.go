@@ -18,7 +18,7 @@ const (
 	// A small batch that grows the file also writes zeros ahead, which spares
 	// the next ones a sync of the file's size. That at most doubles the file.
 	smallBatchBytes = 128 << 10
-	maxPaddingBytes = 1 << 20
+	maxPaddingBytes = 128 << 10
 )
 
 var padding [maxPaddingBytes]byte
