@@ -90,6 +90,7 @@ func (a *applier) Applied(err error) {
 		a.shard.failBatch(b, ErrOutcomeUnknown)
 		return
 	}
+	a.shard.writes.expectCompany(b)
 	for _, r := range b.requests {
 		if r != nil {
 			r.done <- nil

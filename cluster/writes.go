@@ -25,6 +25,7 @@ type batch struct {
 	header   fsm.Header
 	waiters  []*waiter
 	requests []*Request
+	made     time.Time
 	giveUp   time.Time
 }
 
@@ -39,6 +40,7 @@ type writeQueue struct {
 	queued   []*Request
 	moved    time.Time // when the head of queued last changed
 	proposed []*batch
+	company  company
 }
 
 // enqueue checks the range under the queue's lock, since a split empties the queue first.
@@ -131,6 +133,7 @@ func (s *shard) propose(ctx context.Context) {
 	for {
 		// Those just answered go first, so that a reader can block again in time to join this entry.
 		runtime.Gosched()
+		s.writes.awaitCompany()
 		if s.proposeBatch(&entry) {
 			continue
 		}
@@ -189,6 +192,7 @@ func (s *shard) nextBatch(entry *fsm.Entry) (*batch, []byte) {
 		header:   header,
 		waiters:  waiters,
 		requests: slices.Clone(requests),
+		made:     q.moved,
 		giveUp:   q.moved.Add(stallTime),
 	}
 	q.queued = slices.Delete(q.queued, 0, count)
