@@ -70,6 +70,13 @@ func Run(ctx context.Context, db *redis.Client, log *slog.Logger) {
 	}
 	var running sync.WaitGroup
 	running.Go(func() { w.repeat(ctx, w.shop()) })
+	running.Go(func() {
+		// If the user deletes this stream, nothing fails: the next dead letter makes it again, uncapped.
+		w.repeat(ctx, func(ctx context.Context) error {
+			wake.Sleep(ctx, time.Minute)
+			return w.retain(ctx, DeadLetters)
+		})
+	})
 	for _, g := range groups {
 		for i := range g.consumers {
 			name := fmt.Sprintf("%s-%d", g.name, i+1)
