@@ -30,10 +30,7 @@ func (s *Stream) FirstID() ID {
 	if s.length == 0 {
 		return ID{}
 	}
-	if first := &s.chunks.refs[0]; first.isExact() {
-		return first.first
-	}
-	return s.At(0).ID
+	return s.idOf(0)
 }
 
 // startsBy reports whether FirstID is id or less. It seldom has to load a chunk.
@@ -145,8 +142,12 @@ func (s *Stream) locate(id ID) (rank int, fields []byte) {
 
 // Rank is the number of entries below id.
 func (s *Stream) Rank(id ID) int {
-	rank, _ := s.locate(id)
-	return rank
+	leaf, start := s.chunkIndex().seek(id)
+	if leaf == nil || !leaf.first.Less(id) {
+		return start
+	}
+	c, trimmed := s.chunkOf(leaf)
+	return start + c.search(trimmed, id) - trimmed
 }
 
 // RankAfter is the number of entries up to and including id.
@@ -169,6 +170,14 @@ func (s *Stream) At(rank int) Entry {
 	leaf, start := s.chunkIndex().at(rank)
 	c, trimmed := s.chunkOf(leaf)
 	return c.entry(trimmed + rank - start)
+}
+
+// idOf is At for the ID alone. It never loads a long entry, which has a chunk to itself.
+func (s *Stream) idOf(rank int) ID {
+	if leaf, start := s.chunkIndex().at(rank); rank == start && leaf.isExact() {
+		return leaf.first
+	}
+	return s.At(rank).ID
 }
 
 // Ascend yields the entries of ranks lo to hi-1.

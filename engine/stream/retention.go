@@ -150,6 +150,8 @@ func (s *Stream) rankPast(bytes int) (rank int) {
 			bytes, rank, refs = bytes-r.bytes, rank+r.entries, refs[1:]
 		case r.level > 0:
 			refs = s.chunkIndex().page(r).refs
+		case r.entries == 1 && r.isExact():
+			return rank + 1
 		default:
 			c, trimmed := s.chunkOf(r)
 			return rank + sort.Search(r.entries, func(i int) bool { return len(c.data)-c.offset(trimmed+i) <= r.bytes-bytes })
@@ -165,7 +167,7 @@ func (s *Stream) Retain(nowMs int64, effort *Effort) (nextMs int64) {
 	}
 	excess, nextMs := s.excess(r, nowMs), int64(NeverMs)
 	if excess < s.length && r.MaxAgeMs > 0 {
-		nextMs = r.agedMs(s.At(excess).ID)
+		nextMs = r.agedMs(s.idOf(excess))
 	}
 	if excess == 0 || r.Unacknowledged || s.GroupCount() == 0 {
 		if *r = (retention{Retention: r.Retention}); excess > 0 {
@@ -175,8 +177,9 @@ func (s *Stream) Retain(nowMs int64, effort *Effort) (nextMs int64) {
 		return nextMs
 	}
 
-	lastExcess := s.At(excess - 1).ID
+	lastExcess := s.idOf(excess - 1)
 	last := lastExcess
+	*effort -= Effort(s.GroupCount())
 	for _, g := range s.Groups() {
 		last = lesser(last, g.lastDelivered)
 	}

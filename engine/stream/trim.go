@@ -82,7 +82,7 @@ func (s *Stream) trimNodes(t *Trim) {
 		if at = s.trimWithin(t, at, at+node.entries); !isExcess {
 			break
 		}
-		if t.References == OnlyAcknowledged && at > 0 && !s.undelivered(s.At(at-1).ID) {
+		if t.References == OnlyAcknowledged && at > 0 && !s.undelivered(s.idOf(at-1)) {
 			spared = at
 		}
 	}
@@ -117,7 +117,7 @@ func (s *Stream) nodeStart(rank int) int {
 
 // trimWithin trims among ranks lo to hi-1, and returns where to go on.
 func (s *Stream) trimWithin(t *Trim, lo, hi int) int {
-	if t.References == OnlyAcknowledged && s.undelivered(s.At(lo).ID) {
+	if t.References == OnlyAcknowledged && s.undelivered(s.idOf(lo)) {
 		return s.length
 	}
 	for lo < min(hi, s.excessEnd(t, lo)) {
@@ -140,10 +140,10 @@ func (s *Stream) firstSpared(t *Trim, lo, hi int) int {
 }
 
 func (s *Stream) firstReferenced(lo, hi int) int {
-	from := s.At(lo).ID
+	from := s.idOf(lo)
 	for _, g := range s.Groups() {
 		if hi = min(hi, max(lo, s.RankAfter(g.lastDelivered))); hi > lo {
-			for id := range g.pendingEntries(from, s.At(hi-1).ID) {
+			for id := range g.pendingEntries(from, s.idOf(hi-1)) {
 				hi = s.Rank(id)
 				break
 			}
@@ -169,7 +169,7 @@ func (g *Group) pendingEntries(from, to ID) iter.Seq[ID] {
 
 func (s *Stream) trim(t *Trim, lo, hi int) {
 	if t.References == DeleteReferences && s.GroupCount() > 0 {
-		from, to := s.At(lo).ID, s.At(hi-1).ID
+		from, to := s.idOf(lo), s.idOf(hi-1)
 		for _, g := range s.Groups() {
 			g.Acknowledge(slices.Collect(g.pendingEntries(from, to))...)
 		}
