@@ -75,7 +75,7 @@ func replayDeadLetter(c *call) error {
 		return errInvalidID
 	}
 	items, err := inspect.ItemsOf(&dead.Stream, idText)
-	switch own, added := inspect.CutDeadLetter(items); {
+	switch own, added := stream.CutOrigin(items); {
 	case err != nil:
 		return replyError("ERR the dead letter is gone: it has been replayed or deleted")
 	case added == nil:
@@ -95,13 +95,13 @@ func replayDeadLetter(c *call) error {
 	return err
 }
 
-func (c *call) releaseOriginal(s *streamValue, own [][]byte, added *inspect.DeadLetter) error {
-	g := s.Group(added.Group.Head)
+func (c *call) releaseOriginal(s *streamValue, own [][]byte, added *stream.Origin) error {
+	g := s.Group(added.Group)
 	if g == nil {
 		return replyError("ERR the stream has no such group")
 	}
 	// Several streams may share their dead letters, and so the ID alone proves nothing.
-	id, _ := inspect.ParseID(string(added.OriginalID.Head))
+	id, _ := inspect.ParseID(string(added.OriginalID))
 	if original, _ := inspect.ItemsOf(&s.Stream, id.String()); !slices.EqualFunc(original, own, bytes.Equal) {
 		return replyError("ERR the original entry is not in this stream, so it can only be appended anew")
 	}

@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"strconv"
-
 	"braid/engine/stream"
 	"braid/slots"
 )
@@ -26,7 +24,12 @@ func (d *delivery) redeliver(g *stream.Group) error {
 		return admitted
 	})
 	for i, row := range rows {
-		rows[i] = redelivered(row)
+		if rows[i] = redelivered(row); g.LastDelivered().Less(row.ID) {
+			if d.early == nil {
+				d.early = map[stream.ID]bool{}
+			}
+			d.early[row.ID] = true
+		}
 	}
 	d.assign(g, rows, true)
 	return nil
@@ -71,8 +74,10 @@ func (s *streamValue) buryDoomed(name []byte, g *stream.Group, effort *stream.Ef
 			}
 			var own []byte
 			if dead != nil {
-				own = finder.Fields(row.ID)
-				fields = deadLetter(fields[:0], own, name, row)
+				if own, fields = finder.Fields(row.ID), fields[:0]; own != nil {
+					fields = storedFields(fields, own)
+				}
+				fields = stream.AppendOrigin(fields, name, row)
 				c.addEntry(dead, generatedID(dead.LastID, c.nowMs), fields)
 			}
 			ids = append(ids, row.ID)
@@ -81,15 +86,6 @@ func (s *streamValue) buryDoomed(name []byte, g *stream.Group, effort *stream.Ef
 		g.Acknowledge(ids...)
 	}
 	return true
-}
-
-// deadLetter appends a dead letter's fields. own is nil if the entry is gone.
-func deadLetter(dst [][]byte, own, group []byte, row stream.Row) [][]byte {
-	if own != nil {
-		dst = storedFields(dst, own)
-	}
-	return append(dst, bytesOf("original_id"), row.ID.Append(nil), bytesOf("group"), group,
-		bytesOf("deliveries"), strconv.AppendInt(nil, row.Deliveries, 10))
 }
 
 // deadLetterStream finds or makes the stream for dead letters of s, or returns nil if key cannot take any for now.

@@ -41,6 +41,8 @@ type delivery struct {
 	// For the present stream:
 	entries  int
 	assigned bool
+	// early has the redeliveries that a rewound group has yet to reach. They count as new too, but come once in a reply.
+	early map[stream.ID]bool
 }
 
 // admits counts one more entry, unless the reply has no room for it.
@@ -101,7 +103,7 @@ func xreadgroup(c *call) error {
 }
 
 func (d *delivery) serve(source *groupSource) (err error) {
-	d.entries, d.assigned = 0, false
+	d.entries, d.assigned, d.early = 0, false, nil
 	if source.history {
 		d.claims = false // for the streams that follow too, as in Redis
 		err = d.readHistory(source)
@@ -152,14 +154,15 @@ func (d *delivery) readNew(source *groupSource) error {
 	}
 	lo := s.RankAfter(g.LastDelivered())
 	rows := make([]stream.Row, 0, usualBatch)
-	for e := range s.Ascend(lo, lo+min(s.Len()-lo, d.count-d.entries)) {
-		if !d.admits(e.Fields) {
+	for e := range s.Ascend(lo, lo+min(s.Len()-lo, d.count-d.entries+len(d.early))) {
+		given := d.early != nil && d.early[e.ID]
+		if !given && !d.admits(e.Fields) {
 			break
 		}
 		rows = append(rows, stream.Row{ID: e.ID, Deliveries: 1})
 		if d.claims {
 			d.writeClaimed(e, 0, 0)
-		} else {
+		} else if !given {
 			writeEntry(d.w, 2, e)
 		}
 	}

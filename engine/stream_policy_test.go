@@ -223,6 +223,18 @@ func TestOtherCommandsMoveARedelivery(t *testing.T) {
 	}
 }
 
+func TestAReadAfterARewindHasEachEntryOnce(t *testing.T) {
+	h := newHarness(t)
+	h.pendingUnder("REDELIVER 100", 4)
+	h.want("XACK s g 3", "1")
+	h.advance(100)
+	h.want("XGROUP SETID s g 1", "+OK")
+	h.wantIDs("XREADGROUP GROUP g bob COUNT 4 STREAMS s >", "1 2 4 3")
+	h.script(`
+		XPENDING s g - + 9 => [["1-0" "bob" 0 2] ["2-0" "bob" 0 1] ["3-0" "bob" 0 1] ["4-0" "bob" 0 1]]
+		` + readNext + ` => nil-array`)
+}
+
 func TestARedeliveryOutlastsAClockThatStepsBack(t *testing.T) {
 	h := newHarness(t)
 	h.pendingUnder("REDELIVER 100", 1)

@@ -112,17 +112,10 @@ func (s Subject) pageFrom(start int, backward bool) iter.Seq[stream.Entry] {
 func preview(id string, fields []byte) Entry {
 	items := itemsIn(fields)
 	e := Entry{ID: id, Fields: cutFields(items, previewFields, previewBytes), FieldCount: len(items) / 2}
-	_, e.Dead = CutDeadLetter(items)
-	return e
-}
-
-// CutDeadLetter parts the names and values that an entry had from those that made it a dead letter, if it is one.
-func CutDeadLetter(items [][]byte) (own [][]byte, added *DeadLetter) {
-	n := len(items) - 6
-	if n < 0 || string(items[n]) != "original_id" || string(items[n+2]) != "group" || string(items[n+4]) != "deliveries" {
-		return items, nil
+	if _, origin := stream.CutOrigin(items); origin != nil {
+		e.Dead = &DeadLetter{OriginalID: Name(origin.OriginalID), Group: Name(origin.Group), Deliveries: Name(origin.Deliveries)}
 	}
-	return items[:n], &DeadLetter{OriginalID: Name(items[n+1]), Group: Name(items[n+3]), Deliveries: Name(items[n+5])}
+	return e
 }
 
 func cutFields(items [][]byte, limit, limitBytes int) []Field {
