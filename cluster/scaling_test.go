@@ -48,19 +48,38 @@ func (c *trio) join(count int) {
 func (c *trio) wantOfKey(node int, wanted, command string, number int, rest string) {
 	c.t.Helper()
 	key := fmt.Sprint("key", number)
+	if got := c.askOwner(node, key, command+" "+key+" "+rest); got != wanted {
+		c.t.Fatalf("%s %s: got %q, want %q", command, key, got, wanted)
+	}
+}
+
+// askOwner sends commands to the shard that has key, again while they are refused, and returns their replies.
+func (c *trio) askOwner(node int, key string, commands ...string) (got string) {
+	c.t.Helper()
 	clustertest.Eventually(c.t, func() error {
 		topology, err := c.nodes[node].AwaitTopology(c.t.Context())
 		if err != nil {
 			return err
 		}
-		shard, r := topology.ShardOf(slots.Of([]byte(key))), request(command+" "+key+" "+rest)
+		shard, r := topology.ShardOf(slots.Of([]byte(key))), request(commands...)
 		r.Expect(shard.Slots)
 		err = c.nodes[node].Do(context.Background(), shard.ID, r, cluster.Forward)
-		if got := replies(r); err == nil && got != wanted {
-			c.t.Fatalf("%s %s: got %q, want %q", command, key, got, wanted)
-		}
+		got = replies(r)
 		return err
 	})
+	return got
+}
+
+// awaitShards waits until some nodes are the whole cluster, and are healthy with so many shards.
+func (c *trio) awaitShards(shards int, nodes ...*cluster.Node) {
+	c.t.Helper()
+	clustertest.Eventually(c.t, func() error {
+		if status := nodes[0].Status(c.t.Context()); len(status.Nodes) != len(nodes) || len(status.Shards) != shards {
+			return fmt.Errorf("%+v", status)
+		}
+		return nil
+	})
+	clustertest.AwaitHealthy(c.t, nodes...)
 }
 
 // wantWhole waits until some nodes are the whole cluster, and checks its keys, replicas and directories.
@@ -70,13 +89,7 @@ func (c *trio) wantWhole(shards int, members ...int) {
 	for _, i := range members {
 		nodes = append(nodes, c.nodes[i])
 	}
-	clustertest.Eventually(c.t, func() error {
-		if status := nodes[0].Status(c.t.Context()); len(status.Nodes) != len(nodes) || len(status.Shards) != shards {
-			return fmt.Errorf("%+v", status)
-		}
-		return nil
-	})
-	clustertest.AwaitHealthy(c.t, nodes...)
+	c.awaitShards(shards, nodes...)
 	for i := range keyCount {
 		c.wantOfKey(members[i%len(members)], fmt.Sprint("$1 ", i%10), "GET", i, "")
 	}

@@ -10,6 +10,7 @@ import (
 
 	"braid/cluster"
 	"braid/cluster/clustertest"
+	"braid/slots"
 )
 
 // awaitReplies repeats commands until they give the wanted replies.
@@ -106,6 +107,53 @@ func TestTimersSurviveFailoverAndRestart(t *testing.T) {
 	c.start(follower)
 	awaitReplies(t, c.nodes[leader], fmt.Sprintf("*0 *0 :%d :%[1]d :1", count),
 		"XSCHEDULE LIST later", "XINFO CONSUMERS s g", "XLEN later", "XLEN {s}:dead", "XLEN s")
+	c.wantEqualReplicas()
+}
+
+func TestTimersSurviveASplit(t *testing.T) {
+	const childID = 3
+	var ahead atomic.Int64
+	c := startFounders(t, 2, 1, 2, func(i int, config *cluster.Config) {
+		patient(i, config)
+		config.Clock = func() time.Time { return time.Now().Add(time.Duration(ahead.Load())) }
+	})
+	// ask puts a stream's name in place of each @.
+	ask := func(number int, commands string) string {
+		key := fmt.Sprint("s", number)
+		return c.askOwner(number%len(c.nodes), key, strings.Split(strings.ReplaceAll(commands, "@", key), "; ")...)
+	}
+	const sizes = "XLEN @; XLEN {@}:dead; XLEN {@}:later"
+	for i := range keyCount {
+		got := ask(i, "XADD @ 1 f v; XADD @ 2 f v; XGROUP CREATE @ g 0; XREADGROUP GROUP g amy STREAMS @ >; XPOLICY SET @ MAXLEN 1; "+
+			"XPOLICY GROUP @ g REDELIVER 1800000 MAXDELIVERIES 1 DEADLETTER {@}:dead CONSUMERTTL 1800000; XSCHEDULE ADD {@}:later AFTER 1800000 f v")
+		if strings.Contains(got, " -") {
+			t.Fatal(got)
+		}
+	}
+	c.join(1)
+	c.awaitShards(3, c.nodes...)
+	moved := 0
+	for i := range keyCount {
+		if got := ask(i, sizes); got != ":2 :0 :0" {
+			t.Fatalf("before its time, stream %d gave %q", i, got)
+		}
+		if c.nodes[i%len(c.nodes)].Topology().ShardOf(slots.Of(fmt.Append(nil, "s", i))).ID == childID {
+			moved++
+		}
+	}
+	if moved == 0 {
+		t.Fatal("no stream is in the new shard")
+	}
+
+	ahead.Store(int64(time.Hour))
+	for i := range keyCount {
+		clustertest.Eventually(t, func() error {
+			if got := ask(i, sizes+"; XSCHEDULE LIST {@}:later; XINFO CONSUMERS @ g"); got != ":1 :2 :1 *0 *0" {
+				return fmt.Errorf("stream %d gave %q", i, got)
+			}
+			return nil
+		})
+	}
 	c.wantEqualReplicas()
 }
 
