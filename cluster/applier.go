@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"slices"
+	"time"
 
 	"braid/engine"
 	"braid/engine/reply"
@@ -14,7 +15,8 @@ type applier struct {
 	node    *Node
 	replica *replica
 	shard   *shard
-	batch   *batch // the entry being applied, if this node proposed it
+	batch   *batch    // the entry being applied, if this node proposed it
+	began   time.Time // applying batch
 	discard reply.Writer
 
 	nextDueMs int64 // after the last entry
@@ -26,7 +28,7 @@ func (a *applier) Begin(term uint64, header fsm.Header) {
 	s.receipts.reachTerm(term)
 	for _, b := range s.writes.take(func(b *batch) bool { return b.header == header || b.header.Term < term }) {
 		if b.header == header {
-			a.batch = b
+			a.batch, a.began = b, time.Now()
 			s.waiters.begin(b.waiters)
 		} else {
 			s.failBatch(b, errNotLeader)
@@ -90,6 +92,7 @@ func (a *applier) Applied(err error) {
 		a.shard.failBatch(b, ErrOutcomeUnknown)
 		return
 	}
+	a.shard.writes.notePace(b, time.Since(a.began))
 	a.shard.writes.expectCompany(b)
 	for _, r := range b.requests {
 		if r != nil {

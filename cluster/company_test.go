@@ -6,11 +6,6 @@ import (
 )
 
 func TestABatchWaitsOnlyForClientsThatMayStillReturn(t *testing.T) {
-	request := func(bytes int) *Request {
-		r := new(Request)
-		r.admitted.Add([][]byte{make([]byte, bytes)})
-		return r
-	}
 	for _, c := range []struct {
 		name     string
 		answered int
@@ -18,11 +13,11 @@ func TestABatchWaitsOnlyForClientsThatMayStillReturn(t *testing.T) {
 		late     bool
 		want     bool
 	}{
-		{name: "a lone client", answered: 1, queued: []*Request{request(10)}},
-		{name: "one of two", answered: 2, queued: []*Request{request(10)}, want: true},
-		{name: "both", answered: 2, queued: []*Request{request(10), request(10)}},
-		{name: "a large request", answered: 2, queued: []*Request{request(companyBytes)}},
-		{name: "after a pause", answered: 2, queued: []*Request{request(10)}, late: true},
+		{name: "a lone client", answered: 1, queued: []*Request{requestOf(1, 10)}},
+		{name: "one of two", answered: 2, queued: []*Request{requestOf(1, 10)}, want: true},
+		{name: "both", answered: 2, queued: []*Request{requestOf(1, 10), requestOf(1, 10)}},
+		{name: "a large request", answered: 2, queued: []*Request{requestOf(1, companyBytes)}},
+		{name: "after a pause", answered: 2, queued: []*Request{requestOf(1, 10)}, late: true},
 	} {
 		var q writeQueue
 		now := time.Now()

@@ -13,18 +13,15 @@ import (
 	"braid/internal/wake"
 )
 
-const (
-	// maxBatchBytes caps a log entry, unless a single request is larger.
-	maxBatchBytes = 1 << 20
-	// stallTime is how long a leader may sit on a write before its client is told.
-	stallTime = 10 * time.Second
-)
+// stallTime is how long a leader may sit on a write before its client is told.
+const stallTime = 10 * time.Second
 
 // batch is one proposed log entry, and those who wait for it. Its runs are the waiters, then the requests.
 type batch struct {
 	header   fsm.Header
 	waiters  []*waiter
 	requests []*Request
+	commands int // of the requests
 	made     time.Time
 	giveUp   time.Time
 }
@@ -34,13 +31,14 @@ type batch struct {
 type writeQueue struct {
 	wake chan struct{}
 
-	mu       sync.Mutex
-	term     uint64
-	serial   uint64
-	queued   []*Request
-	moved    time.Time // when the head of queued last changed
-	proposed []*batch
-	company  company
+	mu          sync.Mutex
+	term        uint64
+	serial      uint64
+	queued      []*Request
+	moved       time.Time // when the head of queued last changed
+	proposed    []*batch
+	company     company
+	commandTime time.Duration // the average in the last batch
 }
 
 // enqueue checks the range under the queue's lock, since a split empties the queue first.
@@ -172,18 +170,12 @@ func (s *shard) nextBatch(entry *fsm.Entry) (*batch, []byte) {
 		q.refuseQueued(errNotLeader)
 		return nil, nil
 	}
-	count, size := 0, 0
-	for ; count < len(q.queued); count++ {
-		if size += len(q.queued[count].admitted.Bytes()); size > maxBatchBytes && count > 0 {
-			break
-		}
-	}
-	requests := q.queued[:count]
+	requests, commands := q.takeRequests()
 	var waiters []*waiter
 	if !s.paused.Load() {
 		waiters = s.waiters.enlist(requests)
 	}
-	if count == 0 && len(waiters) == 0 {
+	if len(requests) == 0 && len(waiters) == 0 {
 		return nil, nil
 	}
 	q.serial++
@@ -191,11 +183,11 @@ func (s *shard) nextBatch(entry *fsm.Entry) (*batch, []byte) {
 	b := &batch{
 		header:   header,
 		waiters:  waiters,
-		requests: slices.Clone(requests),
+		requests: requests,
+		commands: commands,
 		made:     q.moved,
 		giveUp:   q.moved.Add(stallTime),
 	}
-	q.queued = slices.Delete(q.queued, 0, count)
 	q.proposed = append(q.proposed, b)
 
 	entry.Header, entry.Runs = b.header, entry.Runs[:0]
@@ -207,7 +199,7 @@ func (s *shard) nextBatch(entry *fsm.Entry) (*batch, []byte) {
 	}
 	defer clear(entry.Runs)
 	data := entry.Encode()
-	if count == 1 {
+	if len(requests) == 1 {
 		// The entry ends with the request's commands, so a large one's first copy can go.
 		if r := b.requests[0]; r.Size() >= fsm.LargeBytes && r.admitted.Len() == r.Len() {
 			r.commands.Alias(data[len(data)-r.Size():])

@@ -1,0 +1,45 @@
+package cluster
+
+import (
+	"math"
+	"slices"
+	"time"
+)
+
+const (
+	// maxBatchBytes caps a log entry, unless a single request is larger.
+	maxBatchBytes = 1 << 20
+	// maxBatchTime is about how long an entry may take to apply, since all other clients wait for it.
+	maxBatchTime = 20 * time.Millisecond
+	// A request of so few commands may pass the pipelines that wait for time.
+	maxPassingCommands = 4
+)
+
+// notePace records how long b's commands took to apply. Those that must read from disk take twenty times the usual.
+func (q *writeQueue) notePace(b *batch, took time.Duration) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.commandTime = took / time.Duration(max(b.commands, 1))
+}
+
+// takeRequests removes the requests of the next batch from the queue, and counts their commands. The first always
+// goes. Others may change places, because none of them was answered before another was sent.
+func (q *writeQueue) takeRequests() (taken []*Request, commands int) {
+	size, maxCommands, passing := 0, math.MaxInt, false
+	if q.commandTime > 0 {
+		maxCommands = int(maxBatchTime / q.commandTime)
+	}
+	taken = make([]*Request, 0, len(q.queued))
+	q.queued = slices.DeleteFunc(q.queued, func(r *Request) bool {
+		count, bytes := r.admitted.Len(), len(r.admitted.Bytes())
+		if len(taken) > 0 {
+			passing = passing || commands+count > maxCommands
+			if size+bytes > maxBatchBytes || passing && count > maxPassingCommands {
+				return false
+			}
+		}
+		taken, size, commands = append(taken, r), size+bytes, commands+count
+		return true
+	})
+	return taken, commands
+}
