@@ -18,13 +18,16 @@ const (
 // runTimers proposes the work that has fallen due, such as expiry.
 func (s *shard) runTimers(ctx context.Context) {
 	for ctx.Err() == nil {
-		switch left := s.untilNextTimer(); {
+		switch left, began := s.untilNextTimer(), time.Now(); {
 		case left > 0:
 			wake.Await(ctx, s.timersMoved, left)
 		case s.tick(ctx) != nil:
 			wake.Await(ctx, s.timersMoved, longestTimerRest)
 		case s.untilNextTimer() > -tickSpacing:
 			wake.Sleep(ctx, tickSpacing)
+		default:
+			// A backlog takes half of the time at most, and leaves the rest to clients.
+			wake.Sleep(ctx, min(time.Since(began), longestTimerRest))
 		}
 	}
 }
