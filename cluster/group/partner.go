@@ -13,7 +13,7 @@ import (
 // small entries a moment later and several at a time, which spares it most of
 // its wake-ups and syncs. A partner that stalls costs a write that moment.
 const (
-	gatherTime = 2 * time.Millisecond
+	gatherTime = 5 * time.Millisecond
 	// gatherBytes are worth an append of their own.
 	gatherBytes = 64 << 10
 )
