@@ -41,5 +41,14 @@ func (q *writeQueue) takeRequests() (taken []*Request, commands int) {
 		taken, size, commands = append(taken, r), size+bytes, commands+count
 		return true
 	})
+	// Readers go last, where they see what the others have added.
+	slices.SortStableFunc(taken, func(a, b *Request) int { return rank(a) - rank(b) })
 	return taken, commands
+}
+
+func rank(r *Request) int {
+	if r.endsInPoll() {
+		return 1
+	}
+	return 0
 }

@@ -104,6 +104,12 @@ func (r *Request) classify(command *engine.Command, position int) {
 	}
 }
 
+// Writes reports whether r is sure to go into the log.
+func (r *Request) Writes() bool { return r.lastWrite > 0 }
+
+// endsInPoll reports whether commands that may only read follow r's last write.
+func (r *Request) endsInPoll() bool { return r.lastWrite < r.Len() }
+
 // Len is the number of commands.
 func (r *Request) Len() int { return r.commands.Len() }
 

@@ -78,6 +78,7 @@ type batch struct {
 	only     *engine.Command   // of every command in runs, or nil if they differ
 	flags    engine.Flags      // of any of them
 	slowRead bool              // one of the reads is not Fast
+	trying   bool              // the last place is that of a read that would otherwise block: see commitTrying
 	reads    int
 	size     int
 	charge   int // released once the replies are in the output
@@ -260,6 +261,7 @@ func (c *conn) commit() error {
 		return err
 	}
 	c.regroup()
+	b.dropVainTry()
 	c.chargeLong(b.own.Size())
 	before, ownSent := c.produced(), 0
 	for places := b.places; len(places) > 0; {

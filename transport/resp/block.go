@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"time"
 
 	"braid/cluster"
@@ -108,9 +109,40 @@ func (c *conn) reserveWaiting(count int) error {
 	return err
 }
 
+// commitTrying commits the batch. If that writes to the shard anyway, as with XACK, a group read is first
+// tried without BLOCK at its end, which spares a busy consumer a second log entry.
+func (c *conn) commitTrying(command *engine.Command, args [][]byte, shard cluster.ShardID, slot slots.Slot) (answered bool, err error) {
+	b := c.openBatch()
+	if command.Flags&engine.Write == 0 || len(b.runs) != 1 || b.runs[0].shard != shard || !b.runs[0].Writes() || c.fence.cause(shard) != nil {
+		return false, c.commit()
+	}
+	firstKey := len(args) - 2*len(c.keys)
+	b.add(b.runs[0], command, slices.Concat(withoutBlock(args[:firstKey]), args[firstKey:]))
+	b.places = append(b.places, place{run: b.runs[0], slot: slot})
+	b.trying = true
+	err = c.commit()
+	answered, b.trying = b.trying, false
+	return answered, err
+}
+
+// dropVainTry takes back the reply's place of a tried read that is still to be served.
+func (b *batch) dropVainTry() {
+	if !b.trying {
+		return
+	}
+	r := b.runs[0]
+	vain := r.resharded()
+	if r.Replies.Len() == r.Len() {
+		vain = headerAt(r, r.Len()-1).isNil()
+	}
+	if vain {
+		b.trying, b.places = false, b.places[:len(b.places)-1]
+	}
+}
+
 // block serves a read with BLOCK whose keys are on one shard.
 func (c *conn) block(command *engine.Command, args [][]byte, shard cluster.ShardID, slot slots.Slot, timeout time.Duration) error {
-	if err := c.commit(); err != nil {
+	if answered, err := c.commitTrying(command, args, shard, slot); answered || err != nil {
 		return err
 	}
 	if cause := c.fence.cause(shard); cause != nil {

@@ -78,8 +78,10 @@ func parseHeader(line []byte) header {
 }
 
 // headerOf returns the first line of a run's first reply, unless that line is deferred, as that of KEYS is.
-func headerOf(from *run) header {
-	head, _ := from.Replies.Head(0)
+func headerOf(from *run) header { return headerAt(from, 0) }
+
+func headerAt(from *run, reply int) header {
+	head, _ := from.Replies.Head(reply)
 	return parseHeader(head[:bytes.IndexByte(head, '\n')+1])
 }
 

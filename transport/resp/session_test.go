@@ -194,6 +194,25 @@ func TestSession(t *testing.T) {
 			exists after => :0`)
 	})
 
+	t.Run("a group read behind a write answers once, and blocks if it finds nothing", func(t *testing.T) {
+		for _, key := range []string{"tried:2", "tried:3"} {
+			c, feeder := dial(t, n.proxyAddr), dial(t, n.proxyAddr)
+			c.do("hello " + key[len(key)-1:])
+			feeder.play("xgroup create $0 block $ mkstream => +OK\nxadd $0 1 f v => 1-0", key)
+			read := "xreadgroup group block c block 0 streams " + key + " >"
+			c.send("xack "+key+" block 0-1", read, "xack "+key+" block 1-0", read, "xack "+key+" block 2-0", strings.Replace(read, "block", "absent", 1), "ping")
+			c.expect(":0")
+			first := c.receive()
+			c.expect(":1")
+			n.awaitBlocked(t, 1)
+			feeder.play("xadd $0 2 f v => 2-0", key)
+			if second := c.receive(); !strings.Contains(first, "[[1-0 [f v]]]") || !strings.Contains(second, "[[2-0 [f v]]]") {
+				t.Errorf("the reads got %s and %s", first, second)
+			}
+			c.expect(":1", "-NOGROUP...", "+PONG")
+		}
+	})
+
 	t.Run("commands behind a blocked one wait for it", func(t *testing.T) {
 		c, feeder := dial(t, n.proxyAddr), dial(t, n.proxyAddr)
 		c.send("ping", "xread block 0 streams fed $", "echo early")
