@@ -4,7 +4,7 @@ import (
 	"runtime"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"braid/internal/wake"
 )
 
 // Clients that have just been answered tend to write again at once. If the next entry left
@@ -58,9 +58,7 @@ func (q *writeQueue) awaitCompany() {
 		if !lacks || now.Sub(arrived) > maxCompanyGap {
 			return
 		}
-		// An idle Go process would round a timer up to a millisecond.
-		nap := unix.NsecToTimeval(companyNap.Nanoseconds())
-		_, _ = unix.Select(0, nil, nil, nil, &nap) // an interruption only ends the nap early
+		wake.Nap(companyNap)
 		runtime.Gosched()
 	}
 }

@@ -5,8 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"golang.org/x/sys/unix"
-
+	"braid/internal/wake"
 	"braid/jepsen/bench/load"
 )
 
@@ -113,9 +112,7 @@ func sendOnSchedule(send func(n int) error, start time.Time, interval time.Durat
 		elapsed := time.Since(start)
 		due := min(total, int(elapsed/interval)+1)
 		if due == sent {
-			// time.Sleep would round up to a millisecond.
-			pause := unix.NsecToTimeval(int64(time.Duration(sent)*interval - elapsed))
-			_, _ = unix.Select(0, nil, nil, nil, &pause) // an interruption only ends the pause early
+			wake.Nap(time.Duration(sent)*interval - elapsed)
 			continue
 		}
 		if err := send(due - sent); err != nil {

@@ -47,39 +47,32 @@ func (a *Appender) Append(n int) error {
 
 // Fill appends n usual entries with the IDs 1-1 to 1-n, so that readers can name any of them.
 func Fill(conn *Conn, key string, n int) error {
-	const pipeline = 500
-	source := NewSource(Order)
 	head := AppendArgs(AppendArray(nil, 5), "XADD", key)
-	for first := 1; first <= n; first += pipeline {
-		count := min(pipeline, n-first+1)
-		for i := range count {
-			conn.Out = append(AppendNumbered(append(conn.Out, head...), "1-", first+i), source.Next().Fields...)
-		}
-		err := conn.Exchange(func() {
-			for range count {
-				conn.ID()
-			}
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return sendEntries(conn, n, func(out []byte, number int) []byte {
+		return AppendNumbered(append(out, head...), "1-", number)
+	}, func() { conn.ID() })
 }
 
 // Schedule gives n usual entries to XSCHEDULE, and asks dueMs for the time of each.
 func Schedule(conn *Conn, key string, n int, dueMs func() int) error {
+	head := AppendArgs(AppendArray(nil, 7), "XSCHEDULE", "ADD", key, "AT")
+	return sendEntries(conn, n, func(out []byte, _ int) []byte {
+		return AppendNumbered(append(out, head...), "", dueMs())
+	}, conn.Skip)
+}
+
+// sendEntries pipelines commands numbered 1 to n, which each end in a usual entry.
+func sendEntries(conn *Conn, n int, appendHead func(out []byte, number int) []byte, readReply func()) error {
 	const pipeline = 500
 	source := NewSource(Order)
-	head := AppendArgs(AppendArray(nil, 7), "XSCHEDULE", "ADD", key, "AT")
-	for ; n > 0; n -= pipeline {
-		count := min(pipeline, n)
-		for range count {
-			conn.Out = append(AppendNumbered(append(conn.Out, head...), "", dueMs()), source.Next().Fields...)
+	for first := 1; first <= n; first += pipeline {
+		count := min(pipeline, n-first+1)
+		for i := range count {
+			conn.Out = append(appendHead(conn.Out, first+i), source.Next().Fields...)
 		}
 		err := conn.Exchange(func() {
 			for range count {
-				conn.Skip()
+				readReply()
 			}
 		})
 		if err != nil {
