@@ -3,7 +3,6 @@
 package scenarios
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -28,8 +27,9 @@ const (
 // scenario is a cluster whose methods fail the test. Only the test's goroutine may call them.
 type scenario struct {
 	*chaos.Cluster
-	t          *testing.T
-	ledger     ledger
+	t      *testing.T
+	ledger ledger
+	// lastLeader has committed a write since the last fault began, or is nil.
 	lastLeader *chaos.Node
 }
 
@@ -109,6 +109,7 @@ func (s *scenario) inject(f chaos.Fault, n *chaos.Node) *chaos.Injection {
 	s.t.Helper()
 	injection, err := s.Inject(f, n)
 	s.must(err)
+	s.lastLeader = nil // a leader that the fault deposes would leave a write in doubt
 	return injection
 }
 
@@ -244,8 +245,11 @@ func isUnknown(reply rig.Reply) bool {
 // run has the key's leader carry out commands, and resends only what was certainly not applied.
 func (s *scenario) run(key string, commands ...[]string) (replies []rig.Reply) {
 	s.t.Helper()
+	if s.lastLeader == nil {
+		s.leader(key)
+	}
 	for deadline := time.Now().Add(rig.Patience); ; s.leader(key) {
-		got, err := s.call(cmp.Or(s.lastLeader, s.Nodes[0]).Addr(), rig.Patience, commands[len(replies):]...)
+		got, err := s.call(s.lastLeader.Addr(), rig.Patience, commands[len(replies):]...)
 		if !errors.Is(err, errUnsent) {
 			s.must(err)
 		}
