@@ -46,6 +46,6 @@ func (n *Node) guardDisk() {
 			_ = n.Snapshot() // a replica that cannot write reports that itself
 			cleaned = time.Now()
 		}
-		pause = 2 * tickTime
+		pause = wake.UntilBeat(2 * tickTime)
 	}
 }

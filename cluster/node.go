@@ -154,8 +154,6 @@ func (n *Node) run() error {
 // loop keeps the node in step with the layout, its replicas and its peers.
 func (n *Node) loop() error {
 	kept, polled := map[group.ID]bool{}, map[peer.NodeID]bool{n.id: true}
-	ticker := time.NewTicker(tickTime)
-	defer ticker.Stop()
 	for {
 		n.noticeSplit()
 		l := n.layout()
@@ -179,11 +177,8 @@ func (n *Node) loop() error {
 		for _, r := range n.localReplicas() {
 			n.tend(r, l.placementOf(r.id))
 		}
-		select {
-		case <-n.ctx.Done():
+		if !wake.Await(n.ctx, n.changed, wake.UntilBeat(tickTime)) {
 			return nil
-		case <-n.changed:
-		case <-ticker.C:
 		}
 	}
 }

@@ -15,7 +15,7 @@ import (
 
 // planInBackground has the metadata group's leader take the layout one step at a time towards where it should be.
 func (n *Node) planInBackground() {
-	for wake.Sleep(n.ctx, tickTime) {
+	for wake.Sleep(n.ctx, wake.UntilBeat(tickTime)) {
 		if r := n.replica(metaGroup); r == nil || !r.group.State().Leading || n.agreedLayout().isSettled() {
 			continue
 		}

@@ -172,7 +172,7 @@ func (n *Node) pollWhileMember(node peer.NodeID) {
 	defer func() { n.reports.set(node, time.Now(), nil, peer.ErrGone) }()
 	for n.layout().nameOf(node) != "" {
 		n.poll(n.ctx, node, false)
-		pause := pollTime
+		pause := wake.UntilBeat(pollTime)
 		if _, planned := n.agreedLayout().splitting(); planned {
 			pause = splitPollTime
 			wake.Poke(n.changed)

@@ -20,7 +20,7 @@ func (s *shard) runTimers(ctx context.Context) {
 	for ctx.Err() == nil {
 		switch left, began := s.untilNextTimer(), time.Now(); {
 		case left > 0:
-			wake.Await(ctx, s.timersMoved, left)
+			wake.Await(ctx, s.timersMoved, min(left, wake.UntilBeat(longestTimerRest)))
 		case s.tick(ctx) != nil:
 			wake.Await(ctx, s.timersMoved, longestTimerRest)
 		case s.untilNextTimer() > -tickSpacing:

@@ -87,7 +87,7 @@ type trafficReport struct {
 // RecordTraffic notes each second how far the counts that total returns have grown, until the node stops.
 func (n *Node) RecordTraffic(total func() Traffic) {
 	before, since := total(), time.Now().Unix()
-	for wake.Sleep(n.ctx, time.Until(time.Now().Truncate(time.Second).Add(time.Second))) {
+	for wake.Sleep(n.ctx, wake.UntilBeat(time.Second)) {
 		counted, now := total(), time.Now().Unix()
 		n.traffic.note(before, counted, since, now)
 		before, since = counted, now

@@ -33,6 +33,7 @@ type follower struct {
 	wakeAppender  chan struct{}
 	wakeHeartbeat chan struct{}
 	confirming    chan struct{} // holds a token while a confirmation is under way
+	lastBeat      time.Time     // of the goroutine for heartbeats
 
 	early     atomic.Pointer[earlyAppend]
 	roundTrip atomic.Int64 // the recent average of an append
@@ -113,22 +114,22 @@ func (f *follower) call(r *request, timeout time.Duration) (reply, error) {
 	return answer, nil
 }
 
-// heartbeat waits until the follower answers, and while this replica is stalled.
+// heartbeat waits until the follower answers, and while this replica is stalled. Raft asks at
+// random moments; the heartbeats of all groups leave together, unless one has missed its beat.
 func (f *follower) heartbeat() (reply, error) {
-	for {
-		if !f.group.stalled() {
-			answer, err := f.call(&request{kind: kindHeartbeat, term: f.tenure.term, keep: f.tenure.firstNeeded(false)}, callTimeout)
-			if f.ctx.Err() == nil {
-				f.noteReachable(err)
-			}
-			if err == nil {
-				return answer, nil
-			}
+	for wake.Await(f.ctx, f.wakeHeartbeat, min(wake.UntilBeat(heartbeatInterval), maxHeartbeatGap-time.Since(f.lastBeat))) {
+		if f.lastBeat = time.Now(); f.group.stalled() {
+			continue
 		}
-		if !wake.Await(f.ctx, f.wakeHeartbeat, redialInterval) {
-			return reply{}, ErrNotLeader
+		answer, err := f.call(&request{kind: kindHeartbeat, term: f.tenure.term, keep: f.tenure.firstNeeded(false)}, callTimeout)
+		if f.ctx.Err() == nil {
+			f.noteReachable(err)
+		}
+		if err == nil {
+			return answer, nil
 		}
 	}
+	return reply{}, ErrNotLeader
 }
 
 func (f *follower) noteReachable(err error) {
@@ -202,7 +203,7 @@ func (f *follower) idle(index uint64) bool {
 		case p.commit < index || p.match < index:
 			return false
 		case f.group.log.lastPosition().Index > index:
-			return time.Since(p.contact) < raftTimeout/4
+			return time.Since(p.contact) < maxHeartbeatGap
 		}
 		select {
 		case <-f.wakeAppender:

@@ -100,7 +100,7 @@ func (g *Group) status(ok bool) reply {
 func (g *Group) acceptHeartbeat(from caller, r *request) {
 	g.keep.Store(r.keep)
 	in := g.instance.Load()
-	if in.raft.CurrentTerm() != r.term || in.raft.Leader() == "" || time.Since(in.raft.LastContact()) > raftTimeout/4 {
+	if in.raft.CurrentTerm() != r.term || in.raft.Leader() == "" || time.Since(in.raft.LastContact()) > heartbeatInterval/2 {
 		in.offer(&raft.AppendEntriesRequest{RPCHeader: from.header, Term: r.term})
 	}
 }

@@ -3,9 +3,11 @@ package group
 import "time"
 
 const (
-	// raftTimeout is Raft's election timeout and its leader's lease. Heartbeats
-	// are a tenth to a fifth of it apart.
+	// raftTimeout is Raft's election timeout and its leader's lease.
 	raftTimeout = 800 * time.Millisecond
+	// heartbeatInterval outlasts Raft's own pause between heartbeats, of up to a fifth of raftTimeout.
+	heartbeatInterval = raftTimeout / 4
+	maxHeartbeatGap   = heartbeatInterval * 5 / 4
 	// silenceLimit is when a follower gives its leader up, just ahead of Raft.
 	silenceLimit = 700 * time.Millisecond
 	// commitDelay is about how long after the last write followers hear that it committed.

@@ -26,3 +26,9 @@ func Await(ctx context.Context, signal <-chan struct{}, d time.Duration) bool {
 
 // Sleep waits for d. It reports whether ctx is still live.
 func Sleep(ctx context.Context, d time.Duration) bool { return Await(ctx, nil, d) }
+
+// UntilBeat is the time to the next multiple of period. Periodic work that keeps to it shares its
+// wake-ups, which are most of what an idle process costs.
+func UntilBeat(period time.Duration) time.Duration {
+	return period - time.Duration(time.Now().UnixNano())%period
+}
