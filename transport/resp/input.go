@@ -97,10 +97,11 @@ func (c *conn) fill() error {
 		if !errors.Is(err, os.ErrDeadlineExceeded) {
 			return err
 		}
-		if c.server.drainUntil.Load() != nil {
+		if c.server.drainUntil.Load() == nil {
+			c.account.release(c.shrinkInput())
+		} else if !c.hasInput() { // a pause of this process also runs the deadline out
 			return errHangUp
 		}
-		c.account.release(c.shrinkInput())
 	}
 }
 
