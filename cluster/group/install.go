@@ -133,7 +133,6 @@ func (g *Group) acceptInstall(r *request) (bool, error) {
 	if err := g.install(snap, r.term); err != nil {
 		return false, g.failOn(err)
 	}
-	g.installs.Add(1)
 	g.logger.Info("installed a checkpoint", "index", snap.Index)
 	g.reconfigured()
 	return true, nil
@@ -162,6 +161,7 @@ func (g *Group) install(snap snapshot, term uint64) error {
 	if err := g.restore(); err != nil {
 		return err
 	}
+	g.installs.Add(1) // before the replica can be seen to have caught up
 	return g.start()
 }
 
