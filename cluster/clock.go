@@ -20,14 +20,15 @@ const (
 // clock is the wall clock that stamps log entries. It notices its own jumps, so
 // that a bad reading reaches no entry before the peers have been asked.
 type clock struct {
-	wall     func() time.Time
-	started  time.Time
-	originMs atomic.Int64 // the wall clock's idea of started
-	settled  atomic.Int64 // time since started at which the last jump has settled
+	wall       func() time.Time
+	started    time.Time
+	settleTime time.Duration
+	originMs   atomic.Int64 // the wall clock's idea of started
+	settled    atomic.Int64 // time since started at which the last jump has settled
 }
 
-func newClock(wall func() time.Time) *clock {
-	c := &clock{wall: wall, started: time.Now()}
+func newClock(wall func() time.Time, slack time.Duration) *clock {
+	c := &clock{wall: wall, started: time.Now(), settleTime: jumpSettleTime + slack}
 	c.originMs.Store(wall().UnixMilli())
 	return c
 }
@@ -39,7 +40,7 @@ func (c *clock) nowMs() int64 {
 	if shift := time.Duration(origin-c.originMs.Load()) * time.Millisecond; shift.Abs() > maxClockSkew/2 {
 		// A pause between the two readings looks like a jump, and is none.
 		if after := time.Since(c.started); after-before < maxClockSkew/4 {
-			c.settled.Store(int64(after + jumpSettleTime))
+			c.settled.Store(int64(after + c.settleTime))
 			c.originMs.Store(origin)
 		}
 	}

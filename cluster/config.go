@@ -34,6 +34,8 @@ type Config struct {
 	CheckInterval time.Duration
 	// HoldTime is how long a command waits for its shard to have a leader. 0 is the usual time.
 	HoldTime time.Duration
+	// Slack is how much longer than usual a node waits to hear from the others.
+	Slack time.Duration
 
 	FS     vfs.FS
 	Clock  func() time.Time

@@ -34,9 +34,6 @@ func startTrio(t *testing.T, adjust ...func(i int, config *cluster.Config)) *tri
 	return c
 }
 
-// patient has commands wait out an election however slow the machine is.
-func patient(_ int, config *cluster.Config) { config.HoldTime = clustertest.Patience }
-
 func (c *trio) awaitHealthy() {
 	c.t.Helper()
 	clustertest.AwaitHealthy(c.t, c.nodes...)

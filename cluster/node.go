@@ -69,7 +69,7 @@ type Node struct {
 func Start(config Config) (*Node, error) {
 	config.Join = slices.Compact(slices.Sorted(slices.Values(config.Join)))
 	n := &Node{
-		config: config, log: config.Logger, dir: directory{config.FS, config.Dir}, clock: newClock(config.Clock),
+		config: config, log: config.Logger, dir: directory{config.FS, config.Dir}, clock: newClock(config.Clock, config.Slack),
 		changed: make(chan struct{}, 1), newCard: make(chan struct{}, 1), formed: make(chan struct{}),
 		replicas: map[group.ID]*replica{}, damaged: map[group.ID]bool{}, large: make(largeTurn, 1),
 	}

@@ -101,7 +101,7 @@ func (n *Node) runReplica(id group.ID) (err error) {
 	}
 	log := n.log.With("group", replicaName(id))
 	config := group.Config{
-		ID: id, Self: r.self, Storage: dir.storage(), Logger: log, Clock: n.config.Clock,
+		ID: id, Self: r.self, Storage: dir.storage(), Logger: log, Clock: n.config.Clock, Slack: n.config.Slack,
 		OnChange: func() { wake.Poke(n.changed) }, OnFailure: r.fail, HoldsLog: func() bool { return n.isAheadOfLayout(r) },
 	}
 	if id == metaGroup {

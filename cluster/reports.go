@@ -130,7 +130,7 @@ func (rs *reports) set(node peer.NodeID, asked time.Time, r *report, err error) 
 // poll asks a node for its report now. It returns nil if there is no answer.
 func (n *Node) poll(ctx context.Context, node peer.NodeID, detail bool) *report {
 	asked := time.Now()
-	limited, cancel := context.WithTimeout(ctx, pollPatience)
+	limited, cancel := context.WithTimeout(ctx, pollPatience+n.config.Slack)
 	defer cancel()
 	answer, err := n.control(limited, node, controlRequest{Report: &reportQuery{n.layout().Revision, detail}})
 	if err != nil {

@@ -49,7 +49,7 @@ func block(ctx context.Context, node *cluster.Node, command string) <-chan strin
 }
 
 func TestBlockedReadersFollowTheLeaderAndKeepTheDiskIdle(t *testing.T) {
-	c := startTrio(t, patient)
+	c := startTrio(t)
 	leader, follower, other := c.roles()
 	want(t, c.nodes[leader], "$3 1-1 +OK :1", "XADD s 1-1 f old", "XGROUP CREATE s g $", "XGROUP CREATECONSUMER s g a")
 	plain := block(t.Context(), c.nodes[follower], "XREAD BLOCK 0 STREAMS s $")
@@ -90,7 +90,7 @@ func TestDeliveryToABlockedGroupReaderCostsOneEntry(t *testing.T) {
 }
 
 func TestAHandoverLeavesNoWriteInDoubt(t *testing.T) {
-	c := startTrio(t, patient)
+	c := startTrio(t)
 	leader, follower, _ := c.roles()
 	var count atomic.Int64
 	var writers sync.WaitGroup
@@ -127,7 +127,7 @@ func TestAHandoverLeavesNoWriteInDoubt(t *testing.T) {
 }
 
 func TestAMinorityRefuses(t *testing.T) {
-	c := startTrio(t)
+	c := startTrio(t, clustertest.Impatient)
 	leader, follower, other := c.roles()
 	want(t, c.nodes[leader], "+OK", "SET k v")
 	if !c.nodes[leader].Ready() {

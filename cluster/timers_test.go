@@ -113,8 +113,7 @@ func TestTimersSurviveFailoverAndRestart(t *testing.T) {
 func TestTimersSurviveASplit(t *testing.T) {
 	const childID = 3
 	var ahead atomic.Int64
-	c := startFounders(t, 2, 1, 2, func(i int, config *cluster.Config) {
-		patient(i, config)
+	c := startFounders(t, 2, 1, 2, func(_ int, config *cluster.Config) {
 		config.Clock = func() time.Time { return time.Now().Add(time.Duration(ahead.Load())) }
 	})
 	// ask puts a stream's name in place of each @.

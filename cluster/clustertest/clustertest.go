@@ -17,6 +17,9 @@ import (
 // Patience bounds every wait. It is long because tests share their machine.
 const Patience = time.Minute
 
+// slack keeps a pause of the machine from causing an election that a test does not expect.
+const slack = 3 * time.Second
+
 // Configs describes the founders of a new cluster. Their client ports are made up.
 func Configs(t testing.TB, nodes, shards int) []cluster.Config {
 	configs, join := make([]cluster.Config, nodes), make([]string, nodes)
@@ -30,11 +33,15 @@ func Configs(t testing.TB, nodes, shards int) []cluster.Config {
 			Dir: filepath.Join(root, name), Name: name, Join: join, Shards: shards,
 			PeerListener: listener, PeerAddr: join[i], ClientHost: "127.0.0.1", ClientPort: 7001 + i,
 			EngineBytes: 64 << 20, CheckInterval: time.Hour, FS: vfs.Default, Clock: time.Now,
+			HoldTime: Patience, Slack: slack,
 			Logger: slog.New(slog.NewTextHandler(t.Output(), nil)).With("at", name),
 		}
 	}
 	return configs
 }
+
+// Impatient has a node refuse commands as soon as a server would, while their shard has no leader.
+func Impatient(_ int, config *cluster.Config) { config.HoldTime = 0 }
 
 // Listen opens a port for a node.
 func Listen(t testing.TB, addr string) net.Listener {

@@ -63,7 +63,17 @@ func (t *tenure) newFollower(m Member) *follower {
 	f.ctx, f.cancel = context.WithCancel(t.ctx)
 	// The closed connections are also how it learns that the tenure is over.
 	context.AfterFunc(f.ctx, f.link.retire)
+	if g.tuning.slack > 0 {
+		go f.keepPace()
+	}
 	return f
+}
+
+// keepPace sends heartbeats at the usual rate, since Raft spaces its own by its timeout.
+func (f *follower) keepPace() {
+	for wake.Sleep(f.ctx, raftTimeout/8) {
+		_, _ = f.heartbeat() // fails only once f.ctx has ended
+	}
 }
 
 func (f *follower) read() progress {

@@ -59,7 +59,7 @@ func openGroup(h *Host, config Config) (*Group, error) {
 	g := &Group{
 		host:        h,
 		config:      config,
-		tuning:      cmp.Or(config.tuning, defaultTuning(config.Storage.Small)),
+		tuning:      cmp.Or(config.tuning, defaultTuning(config.Storage.Small).withSlack(config.Slack)),
 		logger:      cmp.Or(config.Logger, h.logger.With("group", config.ID)),
 		closed:      make(chan struct{}),
 		appliedMore: make(chan struct{}, 1),

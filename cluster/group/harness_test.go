@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -23,11 +24,15 @@ import (
 	"braid/transport/peer"
 )
 
-const patience = 20 * time.Second
+const (
+	patience = time.Minute
+	// slack keeps a pause of the machine from causing an election that a test does not expect.
+	slack = 3 * time.Second
+)
 
 // TestMain runs more tests at once than there are cores, since they mostly wait.
 func TestMain(m *testing.M) {
-	if err := flag.Set("test.parallel", "8"); err != nil {
+	if err := flag.Set("test.parallel", "16"); err != nil {
 		panic(err)
 	}
 	os.Exit(m.Run())
@@ -180,7 +185,7 @@ type rig struct {
 }
 
 func newRig(t testing.TB, size int, options ...func(*rig)) *rig {
-	r := &rig{t: t, cluster: peer.NewClusterID(), dir: t.TempDir(), tuning: defaultTuning(false)}
+	r := &rig{t: t, cluster: peer.NewClusterID(), dir: t.TempDir(), tuning: defaultTuning(false).withSlack(slack)}
 	for _, option := range options {
 		option(r)
 	}
@@ -199,6 +204,12 @@ func newRig(t testing.TB, size int, options ...func(*rig)) *rig {
 }
 
 func small(r *rig) { r.small = true }
+
+// noSlack gives the server's own timers, to a test that can bear an election at any moment.
+func noSlack(r *rig) { r.tuning.withSlack(0) }
+
+// noTimeouts leaves only the elections that wait for no silence.
+func noTimeouts(r *rig) { r.tuning.slack = time.Hour }
 
 func (r *rig) addNode() *node {
 	n := &node{
@@ -388,7 +399,7 @@ func (r *rig) others(n *node) (others []*node) {
 	return others
 }
 
-// leader waits until one of the nodes, or of all, leads and has committed in its term.
+// leader waits until one of the nodes, or of all, leads unchallenged and has committed in its term.
 func (r *rig) leader(among ...*node) (leader *node) {
 	r.t.Helper()
 	if among == nil {
@@ -398,12 +409,17 @@ func (r *rig) leader(among ...*node) (leader *node) {
 		for _, leader = range among {
 			if leader.Group != nil && leader.State().Leading && leader.confirm(leader.State().Term, time.Second) == nil &&
 				leader.commitIndex() > 0 && leader.log.snapshotAt(leader.commitIndex()).Term == leader.State().Term {
-				return true
+				return !slices.ContainsFunc(among, leader.isChallengedBy)
 			}
 		}
 		return false
 	})
 	return leader
+}
+
+func (n *node) isChallengedBy(other *node) bool {
+	return other.Group != nil && other.ctx.Err() == nil &&
+		(other.instance.Load().raft.State() == raft.Candidate || other.State().Term > n.State().Term)
 }
 
 func (n *node) confirm(term uint64, timeout time.Duration) error {

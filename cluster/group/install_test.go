@@ -77,13 +77,17 @@ func TestNewReplicaCatchesUpOnASlowLinkWithOneInstall(t *testing.T) {
 	leader.machine.padding.Store(6 << 20)
 	slow := r.others(leader)[0]
 	r.leaveBehind(leader, slow)
-	l := r.startLoad(1, 8<<10, 10*time.Millisecond, leader)
 	r.wire(leader, slow).setTamper(func(data []byte, _ bool) bool {
 		time.Sleep(time.Duration(len(data)) * time.Second / (4 << 20))
 		return true
 	})
 	before := leader.Stats().SnapshotIndex
 	slow.start()
+	// More log is kept for it once the checkpoint's size is known.
+	eventually(t, "the checkpoint is on its way", func() bool {
+		return leader.tenure.Load().follower(slow.self).read().checkpointBytes > 0 || slow.Stats().Installs > 0
+	})
+	l := r.startLoad(1, 8<<10, 10*time.Millisecond, leader)
 	eventually(t, "it has caught up", func() bool { return slow.Stats().CaughtUp })
 	l.check(r)
 	if leader.Stats().SnapshotIndex == before {

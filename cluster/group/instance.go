@@ -31,9 +31,9 @@ func (g *Group) startInstance() (err error) {
 	in.raft, err = raft.NewRaft(&raft.Config{
 		ProtocolVersion:          raft.ProtocolVersionMax,
 		LocalID:                  g.config.Self.serverID(),
-		HeartbeatTimeout:         raftTimeout,
-		ElectionTimeout:          raftTimeout,
-		LeaderLeaseTimeout:       raftTimeout,
+		HeartbeatTimeout:         g.tuning.electionTimeout(),
+		ElectionTimeout:          g.tuning.electionTimeout(),
+		LeaderLeaseTimeout:       g.tuning.electionTimeout(),
 		CommitTimeout:            commitDelay,
 		MaxAppendEntries:         maxAppendEntries,
 		SnapshotInterval:         24 * time.Hour,

@@ -2,26 +2,11 @@ package group
 
 import (
 	"errors"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 )
-
-// quickly requires that one of a few attempts is quicker than limit. A loaded
-// machine can spoil any one, and Raft's own timers could not win any.
-func quickly(t *testing.T, limit time.Duration, attempt func() time.Duration) {
-	t.Helper()
-	var took []time.Duration
-	for range 5 {
-		if took = append(took, attempt()); slices.Min(took) < limit {
-			t.Log(took)
-			return
-		}
-	}
-	t.Fatalf("took %v, and the limit is %v", took, limit)
-}
 
 func TestReturningFollowerIsUsedAtOnce(t *testing.T) {
 	t.Parallel()
@@ -43,17 +28,11 @@ func TestReturningFollowerIsUsedAtOnce(t *testing.T) {
 func TestFirstLeaderFollowsTheGroupID(t *testing.T) {
 	t.Parallel()
 	for id := range ID(3) {
-		for attempt := 0; ; attempt++ {
-			r := newRig(t, 3, func(r *rig) { r.id = id })
-			leader := r.leader()
-			r.close()
-			if leader == r.nodes[id] {
-				break
-			}
-			if attempt == 3 { // it loses its head start if it is slow to open its files
-				t.Fatalf("%s leads group %d", leader.self, id)
-			}
+		r := newRig(t, 3, noTimeouts, func(r *rig) { r.id = id })
+		if leader := r.leader(); leader != r.nodes[id] {
+			t.Fatalf("%s leads group %d", leader.self, id)
 		}
+		r.close()
 	}
 }
 
@@ -67,7 +46,7 @@ func TestSlowFollowerDisksDeposeNobody(t *testing.T) {
 	}
 	result := make(chan error, 1)
 	go func() { result <- leader.Propose(command(0)) }()
-	r.stable(leader, 3*raftTimeout)
+	r.stable(leader, 3*r.tuning.electionTimeout())
 	must(t, leader.confirm(leader.State().Term, patience))
 	if len(result) > 0 {
 		t.Fatalf("answered %v before a majority had synced", <-result)
@@ -80,41 +59,36 @@ func TestSlowFollowerDisksDeposeNobody(t *testing.T) {
 
 func TestKilledLeaderIsReplacedAtOnceByTheFollowerThatIsAhead(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, 3)
-	quickly(t, 500*time.Millisecond, func() time.Duration {
-		r.settle()
-		old := r.leader()
-		behind, ahead := r.others(old)[0], r.others(old)[1]
-		r.wire(old, behind).setTamper(func(data []byte, _ bool) bool { return len(data) < 1000 })
-		old.propose(1, 2000)
-		began := time.Now()
-		old.kill()
-		leader := r.leader()
-		leader.propose(1, 0)
-		took := time.Since(began)
-		if leader != ahead {
-			t.Fatal("elected the follower that is behind")
-		}
-		r.wire(old, behind).tamper.Store(nil)
-		old.start()
-		return took
-	})
+	r := newRig(t, 3, noTimeouts)
+	r.settle()
+	old := r.leader()
+	behind, ahead := r.others(old)[0], r.others(old)[1]
+	r.wire(old, behind).setTamper(func(data []byte, _ bool) bool { return len(data) < 1000 })
+	old.propose(1, 2000)
+	old.kill()
+	if r.leader() != ahead {
+		t.Fatal("elected the follower that is behind")
+	}
+	ahead.propose(1, 0)
 }
 
-func TestSilentLeaderIsReplaced(t *testing.T) {
+func TestSilentLeaderIsReplacedWithoutRaftsTimers(t *testing.T) {
 	t.Parallel()
+	if silenceLimit >= raftTimeout {
+		t.Fatal("Raft's timers would come first")
+	}
 	r := newRig(t, 3)
-	quickly(t, time.Second, func() time.Duration {
-		r.settle()
-		old := r.leader()
-		began := time.Now()
-		r.isolate(old)
-		r.leader(r.others(old)...).propose(1, 0)
-		took := time.Since(began)
-		eventually(t, "the old leader steps down", func() bool { return old.State().Leader == Member{} })
-		r.heal()
-		return took
-	})
+	r.settle()
+	old := r.leader()
+	for _, n := range r.others(old) {
+		library := n.instance.Load().raft
+		config := library.ReloadableConfig()
+		config.HeartbeatTimeout, config.ElectionTimeout = time.Hour, time.Hour
+		must(t, library.ReloadConfig(config))
+	}
+	r.isolate(old)
+	r.leader(r.others(old)...).propose(1, 0)
+	eventually(t, "the old leader steps down", func() bool { return old.State().Leader == Member{} })
 }
 
 func TestResetConnectionsCauseNoElection(t *testing.T) {
@@ -156,7 +130,7 @@ func TestOneBrokenLinkLeavesTheLeaderAlone(t *testing.T) {
 			leader := r.leader()
 			follower, term := r.others(leader)[0], leader.State().Term
 			breakLink(r, leader, follower)
-			r.stable(leader, 3*raftTimeout)
+			r.stable(leader, 3*r.tuning.electionTimeout())
 			if state := follower.State(); state.Term != term || name != "to the leader" && state.Leader != (Member{}) {
 				t.Fatalf("the follower is at %+v in term %d", state, term)
 			}
@@ -169,22 +143,14 @@ func TestOneBrokenLinkLeavesTheLeaderAlone(t *testing.T) {
 
 func TestTransferUnderLoadLeavesNothingInDoubt(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, 3)
+	r := newRig(t, 3, noTimeouts)
 	l := r.startLoad(2, 100, time.Millisecond, r.nodes...)
-	quickly(t, 200*time.Millisecond, func() (took time.Duration) {
-		for range 3 {
-			l.advance(t, 10)
-			from := r.leader()
-			to := r.others(from)[0]
-			eventually(t, "the transfer succeeds", func() bool {
-				began := time.Now()
-				err := from.Transfer(to.self)
-				took = time.Since(began)
-				return err == nil || to.State().Leading
-			})
-		}
-		return took
-	})
+	for range 3 {
+		l.advance(t, 10)
+		from := r.leader()
+		to := r.others(from)[0]
+		eventually(t, "the transfer succeeds", func() bool { return from.Transfer(to.self) == nil })
+	}
 	l.check(r)
 	if applied := len(r.settle().Serials); applied != l.count() {
 		t.Fatalf("%d commands were applied, and %d acknowledged", applied, l.count())
@@ -220,7 +186,7 @@ func TestLeaderThatRemovesItselfIsReplaced(t *testing.T) {
 
 func TestHungDiskCostsTheLeadAndThenTheReplica(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, 3, func(r *rig) { r.tuning.writeTimeout = 4 * time.Second })
+	r := newRig(t, 3)
 	old := r.leader()
 	old.logGate.shut()
 	result := make(chan error, 1)
@@ -231,6 +197,7 @@ func TestHungDiskCostsTheLeadAndThenTheReplica(t *testing.T) {
 	}
 	leader.propose(1, 0)
 	eventually(t, "it points to its successor", func() bool { return old.State().Leader == leader.self })
+	old.writing.start(-r.tuning.writeTimeout) // as if that time had passed
 	if err := old.failure(); !strings.Contains(err.Error(), ".seg") || errors.Is(err, ErrDamaged) {
 		t.Fatalf("failed with %v", err)
 	}
@@ -250,7 +217,7 @@ func TestHungMachineCostsTheLead(t *testing.T) {
 	// It would win a tie, and fall silent again.
 	r.isolate(old)
 	eventually(t, "it knows no leader", func() bool { return old.State().Leader == Member{} })
-	time.Sleep(2 * electionTime)
+	time.Sleep(2*electionTime + r.tuning.voteSlack)
 	if old.status(true).leaderless {
 		t.Fatal("it offers to stand")
 	}

@@ -108,12 +108,12 @@ func (g *Group) Transfer(to Member) error {
 		return fmt.Errorf("%s did not store the whole log in time", to)
 	}
 	// The request may have been acted on even if the call failed.
-	answer, err := f.call(&request{kind: kindTakeOver, term: t.term, at: g.log.lastPosition()}, drainTimeout)
+	answer, err := f.call(&request{kind: kindTakeOver, term: t.term, at: g.log.lastPosition()}, drainTimeout+g.tuning.slack)
 	if err == nil && !answer.ok {
 		return fmt.Errorf("%s declined to take over", to)
 	}
 	var state State
-	await(g.ctx, raftTimeout, func() bool {
+	await(g.ctx, g.tuning.electionTimeout(), func() bool {
 		state = g.State()
 		return state.Term > t.term && state.Leader != Member{} || err != nil && state.Leading
 	})

@@ -30,10 +30,10 @@ func TestTheOtherFollowerSyncsLessAndStandsInForThePartner(t *testing.T) {
 	for i, n := range followers {
 		// While one is cut off, the other becomes the partner, and is then cut off in its turn.
 		r.isolate(n)
-		leader.propose(10, 100)
-		if partner := leader.tenure.Load().partner.Load(); partner.member != followers[1-i].self {
-			t.Errorf("the partner is %v, which is cut off", partner.member)
-		}
+		eventually(t, "the other is the partner", func() bool {
+			leader.propose(1, 100) // a late reply from the one that is cut off can undo the change
+			return leader.tenure.Load().partner.Load().member == followers[1-i].self
+		})
 		r.heal()
 		r.settle()
 	}

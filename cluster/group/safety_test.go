@@ -15,7 +15,7 @@ import (
 
 func TestLogsAgreeAfterPartitionsUnderLoad(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, 3)
+	r := newRig(t, 3, noSlack)
 	random := rand.New(rand.NewPCG(1, 2))
 	l := r.startLoad(3, 64, 2*time.Millisecond, r.nodes...)
 	for range 4 {
@@ -28,7 +28,7 @@ func TestLogsAgreeAfterPartitionsUnderLoad(t *testing.T) {
 	}
 	l.check(r)
 	first := r.nodes[0]
-	for index := uint64(1); index <= first.Stats().LastIndex; index++ {
+	for index, last := uint64(1), r.settle().Applied; index <= last; index++ {
 		var want, got raft.Log
 		must(t, first.log.store.GetLog(index, &want))
 		for _, n := range r.others(first) {
@@ -44,6 +44,7 @@ func TestLogsAgreeAfterPartitionsUnderLoad(t *testing.T) {
 func TestConfirmIgnoresRepliesFromBeforeTheCall(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, 3)
+	r.settle()
 	old := r.leader()
 	term, others := old.State().Term, r.others(old)
 	for _, n := range others {
@@ -189,7 +190,7 @@ func TestWipedReplicaDoesNotCountAsItsOldSelf(t *testing.T) {
 	if _, err := c.newLink(forgotten).call(context.Background(), &request{}, patience); !errors.Is(err, peer.ErrGone) {
 		t.Fatalf("a call to the old incarnation gave %v", err)
 	}
-	for end := time.Now().Add(3 * raftTimeout); time.Now().Before(end); time.Sleep(10 * time.Millisecond) {
+	for end := time.Now().Add(3 * r.tuning.electionTimeout()); time.Now().Before(end); time.Sleep(10 * time.Millisecond) {
 		if b.State().Leading || c.State().Leading {
 			t.Fatal("elected a leader that lacks committed entries")
 		}

@@ -47,6 +47,16 @@ type tuning struct {
 	writeTimeout time.Duration
 	// tidyInterval is how often an idle replica looks for disk space to give back.
 	tidyInterval time.Duration
+	// slack lengthens each wait after which a silent replica is given up, and
+	// voteSlack the time that is left to an undecided election.
+	slack, voteSlack time.Duration
+}
+
+func (t *tuning) electionTimeout() time.Duration { return raftTimeout + t.slack }
+
+func (t *tuning) withSlack(slack time.Duration) *tuning {
+	t.slack, t.voteSlack = slack, slack
+	return t
 }
 
 func defaultTuning(small bool) *tuning {

@@ -110,6 +110,8 @@ type Config struct {
 	Logger  *slog.Logger
 	// Clock is the wall clock, used only for Replica.ClockOffset. Nil means time.Now.
 	Clock func() time.Time
+	// Slack is how much longer than usual a replica may pause without causing an election.
+	Slack time.Duration
 	// HoldsLog, if set, prevents snapshots while it is true, so that no replica skips what has been applied.
 	HoldsLog func() bool
 	// OnChange is called when State or Members has changed. It must not block.

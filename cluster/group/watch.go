@@ -55,7 +55,11 @@ func (g *Group) suspect(m Member) {
 // leaderless is called under g.mu. A replica that waits for its disk or its
 // machine, or is installing a checkpoint, is no help in an election.
 func (g *Group) leaderless() bool {
-	return g.published.Leader == Member{} && time.Since(g.votedAt) > electionTime &&
+	allowed := electionTime
+	if g.heard.term != g.published.Term {
+		allowed += g.tuning.voteSlack
+	}
+	return g.published.Leader == Member{} && time.Since(g.votedAt) > allowed &&
 		!g.writing.running() && !g.stalled() && g.instance.Load().ctx.Err() == nil
 }
 
@@ -111,13 +115,13 @@ func (p *poller) poll(members []Member) map[Member]opinion {
 // replica if a write hangs.
 func (g *Group) watch() {
 	p := poller{group: g, pending: map[Member]bool{}, answers: make(chan opinion)}
-	started := time.Now()
+	started, silence := time.Now(), silenceLimit+g.tuning.slack
 	ledAt, wait := started, time.Duration(0)
 	for wake.Await(g.ctx, g.alert, wait) {
 		g.failIfHung()
 		var news leaderNews
 		g.update(func() {
-			g.heard.lost = g.heard.lost || time.Since(g.heard.at) >= silenceLimit
+			g.heard.lost = g.heard.lost || time.Since(g.heard.at) >= silence
 			news = g.heard
 		})
 		state, round := g.State(), time.Now()
@@ -125,7 +129,7 @@ func (g *Group) watch() {
 		case state.Leading:
 			ledAt, wait = round, presenceTime
 		case state.Leader != Member{} && !news.suspected:
-			ledAt, wait = round, silenceLimit-time.Since(news.at)
+			ledAt, wait = round, silence-time.Since(news.at)
 		case state.Leader != Member{}:
 			if o, ok := p.poll([]Member{news.leader})[news.leader]; ok {
 				g.judgeLeader(news, o)
@@ -135,7 +139,7 @@ func (g *Group) watch() {
 			if latest := g.log.latest(); latest.isVoter(g.config.Self) {
 				voters := latest.voters()
 				opinions := p.poll(voters)
-				yields := state.Term <= 1 && g.rank(voters, g.config.Self) > 0 && time.Since(started) < founderTime
+				yields := state.Term <= 1 && g.rank(voters, g.config.Self) > 0 && time.Since(started) < founderTime+g.tuning.slack
 				if !yields && g.shouldStand(voters, opinions) {
 					g.campaign(state.Term)
 				}

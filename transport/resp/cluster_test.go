@@ -10,6 +10,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/rueidis"
 
+	"braid/cluster/clustertest"
 	"braid/slots"
 )
 
@@ -274,7 +275,7 @@ func TestOneShardTakesAnyKeys(t *testing.T) {
 		exec => [+OK +OK :2 [stream-idmp-duration 6]]`)
 }
 
-func TestHandoverAndLoss(t *testing.T) {
+func TestHandover(t *testing.T) {
 	nodes := startNodes(t, 3, 1, Config{})
 	leader, others := leaderOf(nodes, "s")
 	direct, proxied := dial(t, leader.clusterAddr), dial(t, others[0].proxyAddr)
@@ -287,10 +288,12 @@ func TestHandoverAndLoss(t *testing.T) {
 	direct.expect("-MOVED ...")
 	dial(t, leader.proxyAddr).play("xadd s 1 f v => 1-0")
 	proxied.expect("[[s [[1-0 [f v]]]]]")
+}
 
-	// Without a majority the whole pipeline is refused after one wait, however long it is.
-	_ = leader.node.Close()
-	leader, others = leaderOf(others, "s")
+func TestWithoutAMajorityAWholePipelineIsRefusedAfterOneWait(t *testing.T) {
+	leader, others := leaderOf(startNodes(t, 3, 1, Config{}, clustertest.Impatient), "s")
+	// In the other order, the survivor could be elected with a last vote.
+	_ = others[1].node.Close()
 	_ = leader.node.Close()
 	awaitValue(t, "a leader", func() bool { return others[0].node.Topology().Shards[0].HasLeader }, false)
 	c := dial(t, others[0].proxyAddr)

@@ -26,10 +26,13 @@ type testNode struct {
 }
 
 // startNodes starts a healthy cluster.
-func startNodes(t testing.TB, count, shards int, config Config) []*testNode {
+func startNodes(t testing.TB, count, shards int, config Config, adjust ...func(int, *cluster.Config)) []*testNode {
 	var nodes []*cluster.Node
 	var listeners []net.Listener
-	for _, nodeConfig := range clustertest.Configs(t, count, shards) {
+	for i, nodeConfig := range clustertest.Configs(t, count, shards) {
+		for _, change := range adjust {
+			change(i, &nodeConfig)
+		}
 		listener := clustertest.Listen(t, "127.0.0.1:0")
 		nodeConfig.ClientPort = listener.Addr().(*net.TCPAddr).Port
 		nodes, listeners = append(nodes, clustertest.StartNode(t, nodeConfig)), append(listeners, listener)

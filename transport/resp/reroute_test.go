@@ -23,7 +23,6 @@ func startBeforeSplit(t *testing.T) (nodes []*testNode, split func()) {
 	start := func(i int) *testNode {
 		listener := clustertest.Listen(t, "127.0.0.1:0")
 		configs[i].ClientPort, configs[i].Join = listener.Addr().(*net.TCPAddr).Port, configs[i].Join[:2]
-		configs[i].HoldTime = clustertest.Patience // a split takes some forty syncs, on a disk that others share
 		return serveOn(t, Config{Node: clustertest.StartNode(t, configs[i])}, listener, clustertest.Listen(t, "127.0.0.1:0"))
 	}
 	nodes = []*testNode{start(0), start(1)}

@@ -112,7 +112,11 @@ func TestSession(t *testing.T) {
 			flushall => +OK
 			set a 1 => +OK
 			set b 1 ex 1000 => +OK`)
-		info := c.do("info")
+		var info string
+		awaitValue(t, "a keyspace in INFO, which leaves out a slow one", func() bool {
+			info = c.do("info")
+			return strings.Contains(info, "db0:")
+		}, true)
 		for _, want := range []string{"redis_mode:cluster", "braid_version:1.2.3", "loading:0", "cluster_enabled:1", "db0:keys=2,expires=1"} {
 			if !strings.Contains(info, "\r\n"+want+"\r\n") {
 				t.Errorf("INFO lacks %s:\n%s", want, info)
@@ -177,6 +181,7 @@ func TestSession(t *testing.T) {
 		n.awaitBlocked(t, 1)
 		admin.play("client kill id $0 => :1\nclient kill id $0 => :0", id)
 		c.expectClosed()
+		n.awaitBlocked(t, 0)
 		admin.play("client kill $0 => +OK", admin.LocalAddr().String())
 		admin.expectClosed()
 	})
