@@ -6,7 +6,6 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
-	"strconv"
 	"testing"
 	"time"
 
@@ -26,21 +25,14 @@ func TestDemoFillsEveryPage(t *testing.T) {
 	if testing.Short() && !posing {
 		t.Skip("TestConsole shows the same pages")
 	}
-	r := rig.ForTest(t)
-	binary, err := rig.Binary()
+	dev, err := rig.ForTest(t).NewDev("--demo")
 	if err != nil {
 		t.Fatal(err)
 	}
-	ports, err := r.Ports(5)
-	if err != nil {
-		t.Fatal(err)
-	}
-	b := openTab(t, startBrowser(t), rig.HostPort(rig.Loopback, ports[4]))
-	_, err = r.Start("dev", nil, binary, "dev", "--demo", "--dir", filepath.Join(r.Dir, "dev"),
-		"--port", strconv.Itoa(ports[0]), "--proxy-port", strconv.Itoa(ports[3]), "--http-port", strconv.Itoa(ports[4]))
-	b.must(err)
+	b := openTab(t, startBrowser(t), dev.HTTPAddr())
+	b.must(dev.Start())
 	b.must(rig.Eventually(rig.Patience, func() error {
-		_, err := rig.Call(rig.HostPort(rig.Loopback, ports[3]), "XINFO", "STREAM", "demo:orders")
+		_, err := rig.Call(dev.ProxyAddr(), "XINFO", "STREAM", "demo:orders")
 		return err
 	}))
 

@@ -3,7 +3,6 @@ package e2e
 import (
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"strings"
 	"testing"
@@ -118,6 +117,7 @@ func TestANodeThatWasAwayCatchesUpBySnapshot(t *testing.T) {
 		}
 	}
 	leader.Kill()
+	w.leader(cluster, "k")
 	conn = w.Connect(away.ProxyAddr())
 	w.expect(conn, "XLEN k", ":201")
 	w.expect(conn, "XPENDING k g", "*[:7 ")
@@ -155,13 +155,7 @@ func TestMalformedInputGetsAnErrorAndTheNodeLives(t *testing.T) {
 	}
 	// Half a command, and clients that have dialled the wrong port.
 	for _, addr := range []string{node.Addr(), node.PeerAddr(), node.HTTPAddr()} {
-		conn := w.Connect(addr)
-		_, err := io.WriteString(conn, "*3\r\n$3\r\nSET\r\n$1\r\nk\r\n$100\r\n"+strings.Repeat("\xff", 90))
-		w.Must(err)
-		w.Must(conn.Conn.(*net.TCPConn).CloseWrite())
-		for err == nil {
-			_, err = conn.Receive()
-		}
+		w.exchange(addr, "*3\r\n$3\r\nSET\r\n$1\r\nk\r\n$100\r\n"+strings.Repeat("\xff", 90))
 	}
 	w.expect(witness, "DBSIZE", ":0")
 	w.expect(witness, "XADD k 1-1 f v", `$"1-1"`)

@@ -5,8 +5,6 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"path/filepath"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -15,18 +13,13 @@ import (
 
 func TestDemoShowsItsWholeStoryAndRestarts(t *testing.T) {
 	w := newWorld(t)
-	binary, err := rig.Binary()
-	w.Must(err)
-	ports, err := w.Ports(5)
-	w.Must(err)
-	start := func() (*rig.Process, *rig.Conn) {
-		dev, err := w.Start("dev", nil, binary, "dev", "--demo", "--dir", filepath.Join(w.Dir, "dev"),
-			"--port", strconv.Itoa(ports[0]), "--proxy-port", strconv.Itoa(ports[3]), "--http-port", strconv.Itoa(ports[4]))
-		w.Must(err)
-		w.Must(rig.Eventually(rig.Patience, func() error { return logMentions(dev, fmt.Sprintf("Open http://127.0.0.1:%d/", ports[4])) }))
-		return dev, w.Connect(rig.HostPort(rig.Loopback, ports[3]))
+	dev := w.dev("--demo")
+	start := func() *rig.Conn {
+		w.Must(dev.Start())
+		w.Must(rig.Eventually(rig.Patience, func() error { return logMentions(dev.Process, "Open http://"+dev.HTTPAddr()+"/") }))
+		return w.Connect(dev.ProxyAddr())
 	}
-	dev, conn := start()
+	conn := start()
 	awaitLength := func(key string, least int64) {
 		w.Must(rig.Eventually(rig.Patience, func() error {
 			if length := w.call(conn, "XLEN "+key).Int(); length < least {
@@ -57,7 +50,7 @@ func TestDemoShowsItsWholeStoryAndRestarts(t *testing.T) {
 	paid := w.call(conn, "XLEN demo:payments").Int()
 	w.Must(dev.Stop())
 
-	dev, conn = start()
+	conn = start()
 	awaitLength("demo:payments", paid+10)
 	w.call(conn, "FLUSHALL")
 	awaitLength("demo:stock:MUG-01", 1)

@@ -3,15 +3,11 @@
 package e2e
 
 import (
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"strconv"
 	"testing"
-
-	"braid/jepsen/rig"
 )
 
 func (w world) runIn(dir string, argv ...string) string {
@@ -27,20 +23,14 @@ func (w world) runIn(dir string, argv ...string) string {
 
 // runsDev starts binary in an empty directory, with no environment.
 func (w world) runsDev(binary string) {
-	ports, err := w.Ports(5)
-	w.Must(err)
-	home := filepath.Join(w.Dir, "home")
+	dev, home := w.dev(), filepath.Join(w.Dir, "home")
 	w.Must(os.Mkdir(home, 0o700))
-	dev, err := w.Start("dev", nil, "sh", "-c", `cd "$0" && exec env -i "$@"`, home, binary, "dev",
-		"--port", strconv.Itoa(ports[0]), "--proxy-port", strconv.Itoa(ports[3]), "--http-port", strconv.Itoa(ports[4]))
-	w.Must(err)
-	w.Must(rig.Eventually(rig.Patience, func() error { return logMentions(dev, "Braid is ready") }))
-	w.expect(w.Connect(rig.HostPort(rig.Loopback, ports[3])), "XADD orders 1-1 item book", `$"1-1"`)
-	page, err := fetch(http.DefaultClient, "http://"+rig.HostPort(rig.Loopback, ports[4])+"/metrics")
-	w.Must(err)
-	w.mentions(page, `braid_commands_total{command="xadd",node="node1"} 1`, `braid_ready{node="node3"} 1`)
+	dev.Binary, dev.Flags, dev.Prefix = binary, nil, []string{"sh", "-c", `cd "$0" && exec env -i "$@"`, home}
+	w.Must(dev.Start())
+	w.expect(w.Connect(dev.ProxyAddr()), "XADD orders 1-1 item book", `$"1-1"`)
+	w.awaitMetrics(dev, `braid_commands_total{command="xadd",node="node1"} 1`, `braid_ready{node="node3"} 1`)
 	w.Must(dev.Stop())
-	_, err = os.Stat(filepath.Join(home, "braid-dev"))
+	_, err := os.Stat(filepath.Join(home, "braid-dev"))
 	w.Must(err)
 }
 

@@ -31,6 +31,13 @@ func (w world) node() *rig.Node {
 	return node
 }
 
+func (w world) dev(flags ...string) *rig.Dev {
+	w.Helper()
+	dev, err := w.NewDev(flags...)
+	w.Must(err)
+	return dev
+}
+
 func (w world) leader(cluster *rig.Cluster, key string) *rig.Node {
 	w.Helper()
 	leader, err := cluster.Leader(key)
@@ -116,13 +123,16 @@ func logMentions(process *rig.Process, text string) error {
 	return nil
 }
 
-func (w world) metrics(node *rig.Node) string {
+// site is a node, or `braid dev`.
+type site interface{ HTTPAddr() string }
+
+func (w world) metrics(node site) string {
 	page, err := fetch(http.DefaultClient, "http://"+node.HTTPAddr()+"/metrics")
 	w.Must(err)
 	return page
 }
 
-func (w world) awaitMetrics(node *rig.Node, lines ...string) (page string) {
+func (w world) awaitMetrics(node site, lines ...string) (page string) {
 	w.Helper()
 	w.Must(rig.Eventually(rig.Patience, func() error {
 		page = w.metrics(node)

@@ -92,9 +92,8 @@ func TestNoSecretIsShownOrStored(t *testing.T) {
 	}
 	w.mentions(shown[len(shown)-1], "(redacted)")
 
-	page, err := fetch(http.DefaultClient, "http://"+node.HTTPAddr()+"/metrics")
-	w.Must(err)
-	if w.mentions(page, `braid_group_pending{group="billing",stream="orders"} 1`); strings.Contains(page, value) {
+	page := w.awaitMetrics(node, `braid_group_pending{group="billing",stream="orders"} 1`)
+	if strings.Contains(page, value) {
 		t.Error("/metrics shows more of the data than the names of streams and groups")
 	}
 	w.awaitHTTP(node.Process, "http://"+node.HTTPAddr()+"/", http.StatusUnauthorized)

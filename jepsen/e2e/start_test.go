@@ -16,25 +16,19 @@ import (
 
 func TestDevRunsThreeNodesAndKeepsItsData(t *testing.T) {
 	w := newWorld(t)
-	binary, err := rig.Binary()
-	w.Must(err)
-	ports, err := w.Ports(5)
-	w.Must(err)
-	proxyAddr := rig.HostPort(rig.Loopback, ports[3])
+	dev := w.dev()
 	for run := 1; run <= 2; run++ {
-		dev, err := w.Start("dev", nil, binary, "dev", "--dir", filepath.Join(w.Dir, "dev"),
-			"--port", strconv.Itoa(ports[0]), "--proxy-port", strconv.Itoa(ports[3]), "--http-port", strconv.Itoa(ports[4]))
-		w.Must(err)
-		w.awaitHTTP(dev, "http://"+rig.HostPort(rig.Loopback, ports[4])+"/readyz", http.StatusOK)
-		conn := w.Connect(proxyAddr)
+		w.Must(dev.Start())
+		w.awaitHTTP(dev.Process, "http://"+dev.HTTPAddr()+"/readyz", http.StatusOK)
+		conn := w.Connect(dev.ProxyAddr())
 		for _, key := range shardKeys {
 			w.call(conn, "XADD "+key+" * run "+strconv.Itoa(run))
 			w.expect(conn, "XLEN "+key, ":"+strconv.Itoa(run))
 		}
-		for _, port := range ports[:3] {
+		for _, port := range dev.Ports {
 			w.mentions(w.call(w.Connect(rig.HostPort(rig.Loopback, port)), "CLUSTER INFO").Text, "cluster_known_nodes:3")
 		}
-		w.Must(rig.Eventually(rig.Patience, func() error { return logMentions(dev, strconv.Itoa(ports[3])) }))
+		w.Must(rig.Eventually(rig.Patience, func() error { return logMentions(dev.Process, dev.ProxyAddr()) }))
 		w.Must(dev.Stop())
 	}
 }
@@ -68,16 +62,12 @@ func (w world) refuses(node *rig.Node, mentions ...string) {
 
 func TestATakenPortStopsTheStart(t *testing.T) {
 	w := newWorld(t)
-	node := w.node()
-	for flag, port := range map[string]int{
-		"--port": node.Port, "--proxy-port": node.ProxyPort, "--peer-port": node.PeerPort, "--http-port": node.HTTPPort,
-	} {
-		var squatter net.Listener
-		// A process forked by another test holds the last round's listener until it execs.
-		w.Must(rig.Eventually(rig.Patience, func() (err error) {
-			squatter, err = net.Listen("tcp", rig.HostPort(node.Host, port))
-			return err
-		}))
+	for _, flag := range []string{"--port", "--proxy-port", "--peer-port", "--http-port"} {
+		// Each round has new ports, since a process forked by another test holds the last listener until it execs.
+		node := w.node()
+		port := map[string]int{"--port": node.Port, "--proxy-port": node.ProxyPort, "--peer-port": node.PeerPort, "--http-port": node.HTTPPort}[flag]
+		squatter, err := net.Listen("tcp", rig.HostPort(node.Host, port))
+		w.Must(err)
 		w.refuses(node, flag, strconv.Itoa(port))
 		w.Must(squatter.Close())
 	}
