@@ -12,6 +12,7 @@ import (
 
 	"braid/jepsen/chaos/check"
 	"braid/jepsen/chaos/report"
+	"braid/jepsen/rig"
 )
 
 func must[T any](value T, err error) T {
@@ -29,22 +30,28 @@ func TestBraidSurvivesRandomFaults(t *testing.T) {
 	options := Options{Namespaces: true, Seed: rand.Uint64N(1e9)}
 	schedule := Schedule{Faults: Faults, Count: 1000, Hold: DefaultHold(options)}
 	if testing.Short() {
-		schedule.Count, schedule.Duration = 0, 2*time.Minute
+		// The same faults on every machine and at any speed, so that a failure comes of a change. Full runs explore.
+		options.Seed, schedule.Count = 1, 4*len(Faults)
 	}
 	c := ForTest(t, options)
 	c.StartWorkload()
 	must(0, c.Torment(t.Context(), schedule))
 	r := c.MustPass(t)
 	b := r.Beyond
-	if r.Struck() < max(schedule.Count, len(Faults)) || r.Appended < 1000 || min(b.Won, b.Conflicts, b.Acked, b.Dead, b.Appeared, b.Cancelled) < 20 {
+	if r.Struck() < schedule.Count || r.Appended < 1000 || min(b.Won, b.Conflicts, b.Acked, b.Dead, b.Appeared, b.Cancelled) < 20 {
 		t.Error("too little happened")
 	}
 }
 
 func TestRedisClusterPassesWithoutFaults(t *testing.T) {
 	c := ForTest(t, Options{Redis: true, Pause: 2 * time.Millisecond})
+	for _, n := range c.Nodes { // or a stall of the machine would be a fault
+		must(n.Call(rig.Patience, "CONFIG", "SET", "cluster-node-timeout", "60000"))
+	}
 	c.StartWorkload()
-	time.Sleep(3 * time.Second)
+	for range 350 { // each adds three entries or more
+		must(0, c.AwaitWrites())
+	}
 	if r := c.MustPass(t); r.Appended < 1000 {
 		t.Error("too little happened")
 	}

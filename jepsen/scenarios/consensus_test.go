@@ -296,32 +296,48 @@ func TestAWriteWhoseReplyIsLostAppliesOnce(t *testing.T) {
 func TestABrokenLinkLeavesOneStableLeader(t *testing.T) {
 	t.Parallel()
 	s := busy(t, chaos.Options{Shards: 1, Namespaces: true})
-	leader, follower, other := s.roles()
-	sameTerm := s.watchTerm(other)
-	for _, links := range sample(
-		chaos.Between(leader, follower),
-		[]network.Link{chaos.Link(leader, follower)},
-		[]network.Link{chaos.Link(follower, leader)},
-		[]network.Link{chaos.Link(leader, follower), chaos.Link(other, follower)},
-		chaos.Between(follower, other),
+	type choice func(leader, follower, other *chaos.Node) []network.Link
+	for _, links := range sample[choice](
+		func(leader, follower, _ *chaos.Node) []network.Link { return chaos.Between(leader, follower) },
+		func(leader, follower, _ *chaos.Node) []network.Link { return linksTo(follower, leader) },
+		func(leader, follower, _ *chaos.Node) []network.Link { return linksTo(leader, follower) },
+		func(leader, follower, other *chaos.Node) []network.Link { return linksTo(follower, leader, other) },
+		func(_, follower, other *chaos.Node) []network.Link { return chaos.Between(follower, other) },
 	) {
-		cut := s.inject(chaos.CutLinks(chaos.Cut, links...), follower)
-		s.throughout(severalElections, func() error {
-			s.commit(orders, 1)
-			return sameTerm()
-		})
-		s.must(unless(cut.Struck(), "no packet met the cut"))
-		s.must(s.Heal())
-		s.must(sameTerm())
+		s.must(rig.Undisturbed(t, rig.ElectionStall, func() error {
+			leader, follower, other := s.roles()
+			sameTerm := s.watchTerm(other)
+			cut := s.inject(chaos.CutLinks(chaos.Cut, links(leader, follower, other)...), follower)
+			var election error
+			s.throughout(severalElections, func() error {
+				s.commit(orders, 1)
+				election = cmp.Or(election, sameTerm())
+				return nil
+			})
+			s.must(unless(cut.Struck(), "no packet met the cut"))
+			s.must(s.Heal())
+			return cmp.Or(election, sameTerm())
+		}))
 	}
 
 	// A leader that can send but not hear has no majority, and gives way to one that then stays.
-	s.inject(chaos.CutLinks(chaos.Cut, chaos.Link(follower, leader), chaos.Link(other, leader)), leader)
-	s.must(unless(s.leader(orders) != leader, "a leader that hears nobody committed a write"))
-	sameTerm = s.watchTerm(other)
-	s.mustServeNothing(leader)
-	s.must(sameTerm())
+	s.must(rig.Undisturbed(t, rig.ElectionStall, func() error {
+		s.must(s.Heal())
+		leader, follower, other := s.roles()
+		s.inject(chaos.CutLinks(chaos.Cut, linksTo(leader, follower, other)...), leader)
+		s.must(unless(s.leader(orders) != leader, "a leader that hears nobody committed a write"))
+		sameTerm := s.watchTerm(other)
+		s.mustServeNothing(leader)
+		return sameTerm()
+	}))
 	s.finish()
+}
+
+func linksTo(to *chaos.Node, from ...*chaos.Node) (links []network.Link) {
+	for _, n := range from {
+		links = append(links, chaos.Link(n, to))
+	}
+	return links
 }
 
 // Redis-Raft lost writes when members changed during a partition (RedisLabs/redisraft#17).

@@ -300,6 +300,8 @@ func TestRecoverMakesAClusterFromTheSurvivor(t *testing.T) {
 	wasPending, oldCluster := pending(), s.status(survivor).Cluster
 	for _, n := range lost {
 		s.must(n.Wipe())
+	}
+	for _, n := range lost { // only now, or the first could be rebuilt from the second
 		s.must(n.Start())
 	}
 	s.mustServeNothing(s.Nodes...)
@@ -318,6 +320,7 @@ func TestRecoverMakesAClusterFromTheSurvivor(t *testing.T) {
 		status := s.status(survivor)
 		return unless(status.Healthy && len(status.ShardOf(orders).Replicas) == len(s.Nodes), "the others have not joined: %+v", status)
 	})
+	s.must(s.AwaitBalance()) // so that the other shards have their replicas too
 	s.must(unless(s.status(survivor).Cluster != oldCluster, "the cluster kept its ID, so a lost node could still join it"))
 	s.must(unless(pending() == wasPending, "pending were %s, and are %s", wasPending, pending()))
 

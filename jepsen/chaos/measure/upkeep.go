@@ -54,6 +54,9 @@ func Resize(ctx context.Context, c *chaos.Cluster, full bool) (Load, error) {
 // It is an error if the streams do not then hold each acknowledged entry exactly once.
 func consumeThrough(c *chaos.Cluster, upset func() error) (Load, error) {
 	if err := eachStream(c, func(n *chaos.Node, key string) error {
+		if _, err := n.Call(time.Minute, "DEL", key); err != nil { // which an earlier measurement may have filled
+			return err
+		}
 		_, err := n.Call(time.Minute, "XGROUP", "CREATE", key, "group", "0", "MKSTREAM")
 		return err
 	}); err != nil {
