@@ -33,7 +33,6 @@ type follower struct {
 	wakeAppender  chan struct{}
 	wakeHeartbeat chan struct{}
 	confirming    chan struct{} // holds a token while a confirmation is under way
-	lastBeat      time.Time     // of the goroutine for heartbeats
 
 	early     atomic.Pointer[earlyAppend]
 	roundTrip atomic.Int64 // the recent average of an append
@@ -46,6 +45,7 @@ type progress struct {
 	match       uint64 // 0 until known
 	commit      uint64 // as it last said, or 0 if it is in another term
 	contact     time.Time
+	lastBeat    time.Time // when the last heartbeat was due
 	down        bool      // the last heartbeat failed
 	caughtUpAt  time.Time // when it was last sent all that had committed
 	clockOffset time.Duration
@@ -127,8 +127,9 @@ func (f *follower) call(r *request, timeout time.Duration) (reply, error) {
 // heartbeat waits until the follower answers, and while this replica is stalled. Raft asks at
 // random moments; the heartbeats of all groups leave together, unless one has missed its beat.
 func (f *follower) heartbeat() (reply, error) {
-	for wake.Await(f.ctx, f.wakeHeartbeat, min(wake.UntilBeat(heartbeatInterval), maxHeartbeatGap-time.Since(f.lastBeat))) {
-		if f.lastBeat = time.Now(); f.group.stalled() {
+	for wake.Await(f.ctx, f.wakeHeartbeat, min(wake.UntilBeat(heartbeatInterval), maxHeartbeatGap-time.Since(f.read().lastBeat))) {
+		f.change(func(p *progress) { p.lastBeat = time.Now() })
+		if f.group.stalled() {
 			continue
 		}
 		answer, err := f.call(&request{kind: kindHeartbeat, term: f.tenure.term, keep: f.tenure.firstNeeded(false)}, callTimeout)
