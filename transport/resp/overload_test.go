@@ -37,6 +37,31 @@ func watchPeak(t *testing.T, n *testNode) func() int64 {
 	return peak.Load
 }
 
+// The node is new, since one that has stored much takes a snapshot, and memory for it, when it likes.
+func TestAnIdleConnectionCostsLittle(t *testing.T) {
+	const count, mostBytes = 400, 16 << 10
+	inUse := func() int {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.GC() // for the pools
+		runtime.ReadMemStats(&stats)
+		return int(stats.HeapAlloc + stats.StackInuse)
+	}
+	n, value := startNodes(t, 1, 1, Config{})[0], strings.Repeat("v", 1000)
+	dial(t, n.proxyAddr).play("set small $0 => +OK", value)
+	before := inUse()
+	for range count {
+		c := dial(t, n.proxyAddr)
+		c.play("echo $0 => $0\nget small => $1", strings.Repeat("x", 30_000), value)
+		c.in = nil
+	}
+	awaitValue(t, "bytes charged", n.budget.used, 0)
+	each := (inUse() - before) / count
+	if t.Logf("%d bytes each", each); each > mostBytes {
+		t.Fail()
+	}
+}
+
 func TestOverload(t *testing.T) {
 	base := startNodes(t, 1, 1, Config{})[0]
 	value := strings.Repeat("v", 1000)
@@ -73,28 +98,6 @@ func TestOverload(t *testing.T) {
 		other.play("xread block 0 streams $0 0 => -"+string(errBlockedMemory)+"\nxadd $0 1-1 f v => 1-1", key)
 		reader.expect("...")
 		awaitValue(t, "bytes held by blocked reads", n.blocked.bytes.Load, 0)
-	})
-
-	t.Run("an idle connection costs little", func(t *testing.T) {
-		const count, mostBytes = 400, 16 << 10
-		inUse := func() int {
-			var stats runtime.MemStats
-			runtime.GC()
-			runtime.GC() // for the pools
-			runtime.ReadMemStats(&stats)
-			return int(stats.HeapAlloc + stats.StackInuse)
-		}
-		n, before := base.another(t, Config{}), inUse()
-		for range count {
-			c := dial(t, n.proxyAddr)
-			c.play("echo $0 => $0\nget small => $1", strings.Repeat("x", 30_000), value)
-			c.in = nil
-		}
-		awaitValue(t, "bytes charged", n.budget.used, 0)
-		each := (inUse() - before) / count
-		if t.Logf("%d bytes each", each); each > mostBytes {
-			t.Fail()
-		}
 	})
 
 	t.Run("a pipeline is written whole before any reply is read", func(t *testing.T) {
