@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"bytes"
+	"runtime"
 	"time"
 
 	"braid/engine/reply"
@@ -59,6 +60,9 @@ var forwardedTurns, sharedTurns = make(pacer, 8), make(pacer, 16)
 
 func (p pacer) take() (end func()) {
 	p <- struct{}{}
+	// Readers that wake each other in a chain keep the processors from Go's global queue, where
+	// whatever the network has woken waits. This sends each to the back of that queue.
+	runtime.Gosched()
 	lapse := time.AfterFunc(turnTime, func() { <-p })
 	return func() {
 		if lapse.Stop() {
