@@ -13,13 +13,15 @@ const (
 	maxBatchTime = 20 * time.Millisecond
 	// A request of so few commands may pass the pipelines that wait for time.
 	maxPassingCommands = 4
+	// paceMemory is how many commands the pace so far counts for, so that one quick request does not wipe it out.
+	paceMemory = 128
 )
 
 // notePace records how long b's commands took to apply. Those that must read from disk take twenty times the usual.
 func (q *writeQueue) notePace(b *batch, took time.Duration) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.commandTime = took / time.Duration(max(b.commands, 1))
+	q.commandTime = (took + paceMemory*q.commandTime) / time.Duration(max(b.commands, 1)+paceMemory)
 }
 
 // takeRequests removes the requests of the next batch from the queue, and counts their commands. The first always

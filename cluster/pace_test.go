@@ -16,7 +16,10 @@ func requestOf(commands, bytesEach int) *Request {
 func TestSlowPipelinesTakeTurnsAndShortRequestsPassThem(t *testing.T) {
 	first, second, short, large := requestOf(100, 1), requestOf(100, 1), requestOf(1, 1), requestOf(1, maxBatchBytes)
 	q := writeQueue{queued: []*Request{first, second, large, short}}
-	q.notePace(&batch{commands: 150}, maxBatchTime)
+	for range 10 {
+		q.notePace(&batch{commands: 150}, maxBatchTime)
+	}
+	q.notePace(&batch{commands: 1}, 0)
 	for i, want := range [][]*Request{{first, short}, {second}, {large}, {}} {
 		if taken, _ := q.takeRequests(); !slices.Equal(taken, want) {
 			t.Fatalf("batch %d has %d requests, and not the %d expected", i, len(taken), len(want))

@@ -38,7 +38,7 @@ type writeQueue struct {
 	moved       time.Time // when the head of queued last changed
 	proposed    []*batch
 	company     company
-	commandTime time.Duration // the average in the last batch
+	commandTime time.Duration // the recent average
 }
 
 // enqueue checks the range under the queue's lock, since a split empties the queue first.

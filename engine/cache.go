@@ -141,6 +141,9 @@ func (c *cache) measure(n *cached) {
 // hasRoom reports whether an item can join without pushing others out soon.
 func (c *cache) hasRoom() bool { return c.bytes < c.budgetBytes*3/4 }
 
+// isMostlyIdle reports whether there is room even for what may never be used again.
+func (c *cache) isMostlyIdle() bool { return c.bytes <= c.budgetBytes*3/8 }
+
 // settle brings the accounts up to date and evicts down to the budget. It runs between commands.
 func (c *cache) settle() {
 	for i, n := range c.unmeasured {

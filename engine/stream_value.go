@@ -136,7 +136,7 @@ func (s *streamValue) cachedPage(key stream.Key) *streamPage {
 func (s *streamValue) admitPage(key stream.Key, page stream.Page) *streamPage {
 	cache := s.ensureCache()
 	// While the cache is mostly idle, chunks stay for the next reader.
-	if key.Space == stream.ChunkSpace && s.call.bytes > s.call.budgetBytes*3/8 {
+	if key.Space == stream.ChunkSpace && !s.call.isMostlyIdle() {
 		s.shedChunks()
 		cache.chunks = append(cache.chunks, loadedChunk{key, page.MemoryBytes()})
 		cache.chunkBytes += page.MemoryBytes()
@@ -204,6 +204,13 @@ func (s *streamValue) Changed(key stream.Key, page stream.Page) {
 // Put implements stream.Store.
 func (s *streamValue) Put(key stream.Key, record []byte) {
 	s.records().putNewLong(streamPageKey(key), record)
+}
+
+// Keep implements stream.Store.
+func (s *streamValue) Keep(key stream.Key, page stream.Page) {
+	if s.call.isMostlyIdle() {
+		s.admitPage(key, page).stored = true
+	}
 }
 
 // Delete implements stream.Store.

@@ -21,23 +21,28 @@ func Of(key []byte) Slot {
 		}
 	}
 	var crc uint16
+	for ; len(key) >= 4; key = key[4:] {
+		crc = crcTables[3][byte(crc>>8)^key[0]] ^ crcTables[2][byte(crc)^key[1]] ^ crcTables[1][key[2]] ^ crcTables[0][key[3]]
+	}
 	for _, b := range key {
-		crc = crc<<8 ^ crcTable[byte(crc>>8)^b]
+		crc = crc<<8 ^ crcTables[0][byte(crc>>8)^b]
 	}
 	return Slot(crc % Count)
 }
 
-// crcTable serves CRC-16/XMODEM, which cluster clients compute too.
-var crcTable = func() (table [256]uint16) {
+// crcTables serve CRC-16/XMODEM, which cluster clients compute too. Table n is for a byte that n more follow.
+var crcTables = func() (tables [4][256]uint16) {
 	const polynomial = 0x1021
-	for i := range table {
-		crc := uint16(i) << 8
-		for range 8 {
-			crc = crc<<1 ^ (crc>>15)*polynomial
+	for b := range 256 {
+		crc := uint16(b) << 8
+		for n := range tables {
+			for range 8 {
+				crc = crc<<1 ^ (crc>>15)*polynomial
+			}
+			tables[n][b] = crc
 		}
-		table[i] = crc
 	}
-	return table
+	return tables
 }()
 
 // Range is a run of slots, both ends included.

@@ -8,18 +8,12 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 )
 
-// transit is changes on their way to Pebble. Nobody alters them.
-type transit struct {
-	pending
-	recent        recentChanges
-	bytes, count  int
-	manyDeletions bool
-	done          chan struct{}
-}
+// maxAwaitedPoints go to Pebble within a few milliseconds.
+const maxAwaitedPoints = 2 << 10
 
 // Commit hands the pending changes to Pebble as one batch. A crash keeps all of
-// them or none. A large batch is finished in the background: until then Get looks
-// into it, and whatever else reads Pebble or writes to it waits.
+// them or none. A large batch is finished in the background: until then Get and
+// narrow scans look into it, and whatever else reads Pebble or writes to it waits.
 func (s *Store) Commit() error {
 	if err := s.commit(); err != nil || !s.partial {
 		return err
@@ -31,44 +25,40 @@ func (s *Store) commit() error {
 	if err := s.awaitTransit(); err != nil {
 		return err
 	}
+	t := s.depart()
+	s.working.Go(func() { s.arrive(t) })
+	if t.count > maxAwaitedPoints && !s.partial {
+		s.recent = t.recent.emptyTwin()
+		return nil
+	}
+	err := s.awaitTransit()
+	if err == nil {
+		s.recent = t.recent
+	}
+	s.recent.reset()
+	return err
+}
+
+// depart makes the pending changes a transit. The caller provides a new table of recent ones.
+func (s *Store) depart() *transit {
 	s.dequeue()
 	t := &transit{pending: s.pending, recent: s.recent, manyDeletions: s.deletions >= minReclaimedKeys, done: make(chan struct{})}
 	t.bytes, t.count, _ = s.Pending()
 	s.transit.Store(t)
-	s.working.Go(func() {
-		if s.fail(s.deliver(t)) == nil {
-			s.transit.Store(nil)
-			close(t.done)
-		}
-	})
 	if t.manyDeletions {
 		s.deletions = 0
 	}
 	s.pending, s.pendingBytes, s.recent = newPending(), 0, recentChanges{}
 	s.newKeys, s.earlyCommits = newKeys{list: s.newKeys.list[:0]}, 0
-	if t.count > maxKeptBatchPoints && !s.partial && !s.filter.isFull() {
-		s.recent = t.recent.emptyTwin()
-		return nil
-	}
-	if err := s.awaitTransit(); err != nil {
-		s.recent.reset()
-		return err
-	}
-	s.recent = t.recent
-	s.recent.reset()
-	s.filter.resetIfFull()
-	return nil
+	s.filter.resetIfFull(t.done)
+	return t
 }
 
-// awaitTransit returns once Pebble has all that has been committed.
-func (s *Store) awaitTransit() error {
-	if t := s.transit.Load(); t != nil {
-		select {
-		case <-t.done:
-		case <-s.failed:
-		}
+func (s *Store) arrive(t *transit) {
+	if s.fail(s.deliver(t)) == nil {
+		s.transit.Store(nil)
+		close(t.done)
 	}
-	return s.Err()
 }
 
 func (s *Store) deliver(t *transit) error {

@@ -2,6 +2,8 @@ package store
 
 import (
 	"fmt"
+	"maps"
+	"math/rand/v2"
 	"testing"
 )
 
@@ -47,5 +49,55 @@ func TestALargeCommitShowsWhileItIsInTransit(t *testing.T) {
 	wantContent(t, &mustOpen(t, o).Reader, model, "k", "l", Ascending)
 	if !seenInTransit {
 		t.Error("no commit ran in the background")
+	}
+}
+
+// The transit is held up, so a scan that waited for it would never end.
+func TestNarrowReadsDoNotWaitForATransit(t *testing.T) {
+	s, model, random := mustOpen(t, testOptions(t)), map[string]string{}, rand.New(rand.NewPCG(7, 8))
+	stretch := func() (from, to string) {
+		n := random.IntN(2000)
+		return fmt.Sprintf("k%04d", n), fmt.Sprintf("k%04d", n+random.IntN(20))
+	}
+	change := func() {
+		switch key, end := stretch(); {
+		case random.IntN(100) == 0:
+			s.DeleteRange([]byte(key), []byte(end))
+			maps.DeleteFunc(model, func(k, _ string) bool { return key <= k && k < end })
+		case random.IntN(3) == 0:
+			s.Delete([]byte(key))
+			delete(model, key)
+		default:
+			model[key] = fmt.Sprint(random.Int())
+			s.Set([]byte(key), []byte(model[key]))
+		}
+	}
+	scans := 0
+	for round := range 20 {
+		for range 1000 {
+			change()
+		}
+		held := s.depart()
+		s.recent.reset()
+		for range 50 {
+			change()
+			from, to := stretch()
+			if _, few := held.changesIn(from, to); few {
+				wantContent(t, &s.Reader, model, from, to, round%2 == 0)
+				scans++
+			}
+			// A miss must not teach the filter that the keys in transit are absent.
+			_, err := s.Get([]byte("absent"), nil)
+			check(t, err)
+			found, err := s.Get([]byte(from), func([]byte) {})
+			if _, exists := model[from]; err != nil || found != exists {
+				t.Fatalf("round %d: finding %s gave %v, %v", round, from, found, err)
+			}
+		}
+		s.arrive(held)
+	}
+	wantContent(t, &s.Reader, model, "k", "l", Ascending)
+	if scans < 500 {
+		t.Errorf("only %d of 1000 scans could go ahead", scans)
 	}
 }

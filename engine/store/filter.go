@@ -30,6 +30,8 @@ type filter struct {
 	maxWords int
 	knownTo  []byte // it knows the keys before this one
 	complete bool
+	// learnsAfter, if set, closes once Pebble has the keys that the last reset forgot.
+	learnsAfter <-chan struct{}
 	// Deleted keys stay in it, so it starts afresh when keys passes limit.
 	keys, limit int
 	// queued hashes are added in one loop, so that their cache misses overlap.
@@ -100,6 +102,13 @@ func (f *filter) excludes(key []byte, hash uint64) bool {
 
 // learn reads the next few keys of db.
 func (f *filter) learn(db pebble.Reader) error {
+	if f.learnsAfter != nil {
+		select {
+		case <-f.learnsAfter:
+		default:
+			return nil
+		}
+	}
 	it, err := db.NewIter(nil)
 	if err != nil {
 		return err
@@ -123,9 +132,10 @@ func (f *filter) isFull() bool {
 	return f.complete && f.keys > f.limit
 }
 
-// resetIfFull must be called only when Pebble has every change.
-func (f *filter) resetIfFull() {
+// resetIfFull must be called only when Pebble will have every change once delivered closes.
+func (f *filter) resetIfFull(delivered <-chan struct{}) {
 	if f.isFull() {
 		f.restart(min(filterGrowth*len(f.words), f.maxWords))
+		f.learnsAfter = delivered
 	}
 }

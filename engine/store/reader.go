@@ -130,10 +130,10 @@ func (r *Reader) Scan(from, to []byte, d Direction, visit func(key, value []byte
 		return nil
 	}
 	if r.live {
-		if err := r.store.awaitTransit(); err != nil {
+		r.store.sortIn()
+		if err := r.store.recall(borrow(from), borrow(to)); err != nil {
 			return err
 		}
-		r.store.sortIn()
 	}
 	it, err := r.base.NewIter(&pebble.IterOptions{LowerBound: from, UpperBound: to})
 	if err != nil {

@@ -10,6 +10,8 @@ const (
 	// What is trimmed off the front is deleted once it reaches either of these, or half of what is left.
 	maxGarbageBytes = 4 << 20
 	maxGarbagePages = 256
+	// Trimming soon reaches the new pages of an index that it has kept shorter than this.
+	maxCappedPages = 4 << 10
 )
 
 // ref describes consecutive entries: a leaf (a chunk or a node), or a page of further refs.
@@ -137,6 +139,9 @@ func (x pagedIndex) push(first ID) {
 	for at := len(x.refs) - indexFanout; at > 0 && sameLevel(x.refs[at:]); at = len(x.refs) - indexFanout {
 		page := indexPage{x.refs[at:]}
 		x.store.Put(x.key(x.next), page.Encode())
+		if x.reclaimed > 0 && x.next-x.reclaimed < maxCappedPages {
+			x.store.Keep(x.key(x.next), &indexPage{slices.Clone(page.refs)})
+		}
 		x.refs = append(x.refs[:at], summarize(page.refs, x.next))
 		x.next++
 	}

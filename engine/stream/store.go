@@ -45,6 +45,8 @@ type Store interface {
 	Changed(key Key, page Page)
 	// Put stores a record under a key that has never had one. Its bytes never change again.
 	Put(key Key, record []byte)
+	// Keep offers the cache the page of a record that was just Put, since it will soon be loaded.
+	Keep(key Key, page Page)
 	// Records reads the first few of those that were Put in [from, to), where there is one: at most count.
 	Records(from, to Key, count int) []Record
 	// RecordBytes is the size of what was Put under key, or 0.

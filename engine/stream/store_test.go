@@ -37,6 +37,7 @@ func (m *memoryStore) Load(key Key, decode func([]byte) (Page, error)) Page {
 
 func (m *memoryStore) Changed(key Key, page Page) { m.pages[key], m.dirty[key] = page, true }
 func (m *memoryStore) Put(key Key, record []byte) { m.records[key] = record }
+func (m *memoryStore) Keep(key Key, page Page)    { m.pages[key] = page }
 func (m *memoryStore) HeaderChanged()             {}
 func (m *memoryStore) WakeBy(int64)               {}
 func (m *memoryStore) RetainBy(int64)             {}
