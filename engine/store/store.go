@@ -29,6 +29,11 @@ const (
 	tableFilter  = bloom.FilterPolicy(10)
 )
 
+// onlyBlobsCompressed is for level 0, whose tables are short-lived, unlike the blob files written with them.
+var onlyBlobsCompressed = sstable.CompressionProfile{
+	Name: "Blobs", ValueBlocks: sstable.MinLZCompression.ValueBlocks, MinReductionPercent: sstable.MinLZCompression.MinReductionPercent,
+}
+
 // formatKey sorts after every key of the caller's, which must start below 0xff.
 var formatKey = []byte("\xffformat")
 
@@ -187,7 +192,8 @@ func (s *Store) pebbleOptions() *pebble.Options {
 		},
 	}
 	o.Levels[0].FilterPolicy = tableFilter
-	o.Levels[0].Compression = func() *sstable.CompressionProfile { return sstable.MinLZCompression }
+	o.Levels[0].Compression = func() *sstable.CompressionProfile { return &onlyBlobsCompressed }
+	o.Levels[1].Compression = func() *sstable.CompressionProfile { return sstable.MinLZCompression }
 	// Long values go to blob files, which compaction does not rewrite.
 	o.Experimental.ValueSeparationPolicy = func() pebble.ValueSeparationPolicy {
 		return pebble.ValueSeparationPolicy{
