@@ -11,10 +11,10 @@ import (
 const (
 	// maxClockSkew is how far a leader's clock may be from its peers'.
 	maxClockSkew = 2 * time.Second
-	// jumpSettleTime lets heartbeats compare the clocks again after a jump.
-	jumpSettleTime = 400 * time.Millisecond
 	// contactTime is how recently a follower must have answered to count as present.
-	contactTime = 500 * time.Millisecond
+	contactTime = 600 * time.Millisecond
+	// jumpSettleTime after a jump, the clocks have been compared by newer answers alone.
+	jumpSettleTime = contactTime + 2*tickTime
 )
 
 // clock is the wall clock that stamps log entries. It notices its own jumps, so

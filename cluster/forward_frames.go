@@ -31,7 +31,7 @@ const (
 )
 
 // forwardErrors numbers the ways in which a forwarded request can end.
-var forwardErrors = []error{nil, errNotLeader, ErrOutcomeUnknown, ErrUnavailable, ErrDiskFull, ErrRepliesFull, ErrNothing}
+var forwardErrors = []error{nil, errNotLeader, ErrOutcomeUnknown, ErrUnavailable, ErrDiskFull, ErrUnfinished, ErrNothing}
 
 const forwardHeadBytes = 3 + 4 + 3*8 + 2
 

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"math"
 	"slices"
 	"time"
 )
@@ -13,6 +12,8 @@ const (
 	maxBatchTime = 20 * time.Millisecond
 	// A request of so few commands may pass the pipelines that wait for time.
 	maxPassingCommands = 4
+	// minPartCommands keeps a slow pipeline from paying for a commit with each command.
+	minPartCommands = 16
 	// paceMemory is how many commands the pace so far counts for, so that one quick request does not wipe it out.
 	paceMemory = 128
 )
@@ -24,13 +25,23 @@ func (q *writeQueue) notePace(b *batch, took time.Duration) {
 	q.commandTime = (took + paceMemory*q.commandTime) / time.Duration(max(b.commands, 1)+paceMemory)
 }
 
+// maxCommands is how many one entry has time for. It is called under q.mu.
+func (q *writeQueue) maxCommands() int { return int(maxBatchTime / max(q.commandTime, 1)) }
+
+// partSize is how many of a request's remaining commands to queue at once.
+func (q *writeQueue) partSize(remaining int) int {
+	if remaining <= minPartCommands {
+		return remaining
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return min(remaining, max(q.maxCommands(), minPartCommands))
+}
+
 // takeRequests removes the requests of the next batch from the queue, and counts their commands. The first always
 // goes. Others may change places, because none of them was answered before another was sent.
 func (q *writeQueue) takeRequests() (taken []*Request, commands int) {
-	size, maxCommands, passing := 0, math.MaxInt, false
-	if q.commandTime > 0 {
-		maxCommands = int(maxBatchTime / q.commandTime)
-	}
+	size, maxCommands, passing := 0, q.maxCommands(), false
 	taken = make([]*Request, 0, len(q.queued))
 	q.queued = slices.DeleteFunc(q.queued, func(r *Request) bool {
 		count, bytes := r.admitted.Len(), len(r.admitted.Bytes())

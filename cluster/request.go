@@ -22,8 +22,9 @@ var (
 	ErrDiskFull = errors.New("the disk is nearly full: commands that add data are refused until there is room")
 	// ErrResharded asks the caller to route the commands again, by the node's present Topology.
 	ErrResharded = errors.New("the shard has split")
-	// ErrRepliesFull asks the caller to send the replies so far, Advance, and call Do again.
-	ErrRepliesFull = errors.New("the replies fill their buffer")
+	// ErrUnfinished asks the caller to send the replies so far, Advance, and call Do again. Either
+	// the replies fill their buffer, or the leader stopped serving between two parts of the request.
+	ErrUnfinished = errors.New("some commands are still to be run")
 	// ErrNothing ends a Block that timed out or was cancelled with nothing to return.
 	ErrNothing = errors.New("nothing arrived")
 )
@@ -62,7 +63,7 @@ type Request struct {
 	// While a shard serves the request:
 	term     uint64
 	logged   bool
-	admitted fsm.Commands // those that go into the log
+	admitted fsm.Commands // those that go into the next log entry
 	waiter   *waiter
 	done     chan error
 }
@@ -123,6 +124,9 @@ func (r *Request) Advance() {
 	r.lastWrite = max(0, r.lastWrite-answered)
 	r.dropReplies()
 }
+
+// DropLast removes the last command, which is unanswered and may only read.
+func (r *Request) DropLast() { r.commands = r.commands.Slice(0, r.Len()-1) }
 
 func (r *Request) dropReplies() { r.Replies.Reset(r.Replies.Proto()) }
 

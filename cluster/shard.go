@@ -72,10 +72,13 @@ func newShard(owned slots.Range, clock *clock, store *engine.Engine) *shard {
 	return s
 }
 
+// accepts reports whether nothing holds requests back.
+func (s *shard) accepts() bool { return !s.paused.Load() && !s.skewed.Load() && !s.clock.justJumped() }
+
 // serve carries out r, if this replica serves in term. Term 0 accepts any.
 func (s *shard) serve(ctx context.Context, r *Request, term uint64) error {
 	serving := s.term.Load()
-	if serving == 0 || term != 0 && term != serving || s.paused.Load() || s.skewed.Load() || s.clock.justJumped() {
+	if serving == 0 || term != 0 && term != serving || !s.accepts() {
 		return errNotLeader
 	}
 	r.term, r.logged = serving, false
@@ -101,7 +104,7 @@ func (s *shard) read(ctx context.Context, r *Request) (needsLog bool, err error)
 		}
 		for args := range r.decoder.All(r.commands.Bytes()) {
 			if r.Replies.Size() >= maxReplyBytes {
-				err = ErrRepliesFull
+				err = ErrUnfinished
 				return
 			}
 			switch fsm.Execute(step, args, &r.Replies, engine.ReadOnly) {
@@ -128,22 +131,31 @@ func (s *shard) read(ctx context.Context, r *Request) (needsLog bool, err error)
 	return false, err
 }
 
+// write passes r through the log: in parts, if it would hold up others for long.
 func (s *shard) write(r *Request) error {
-	r.logged, r.admitted = true, r.commands
+	r.logged = true
+	end := r.Len()
 	if s.full.Load() {
-		r.admitted = r.commands.Slice(0, r.countBeforeGrowth())
-		if r.admitted.Len() == 0 {
-			return ErrDiskFull
+		end = r.countBeforeGrowth()
+	}
+	for first := 0; first < end; {
+		count := s.writes.partSize(end - first)
+		r.admitted = r.commands.Slice(first, first+count)
+		err := errNotLeader
+		if s.accepts() && s.enqueue(r) {
+			err = <-r.done
 		}
+		if first > 0 && errors.Is(err, errNotLeader) {
+			return ErrUnfinished
+		} else if err != nil {
+			return err
+		}
+		first += count
 	}
-	if !s.enqueue(r) {
-		return errNotLeader
-	}
-	err := <-r.done
-	if err == nil && r.admitted.Len() < r.Len() {
+	if end < r.Len() {
 		return ErrDiskFull
 	}
-	return err
+	return nil
 }
 
 // block serves a command that may wait for entries. A zero deadline is never.

@@ -312,7 +312,7 @@ func (c *conn) emitRun(r *run, places []place) error {
 		case count > 0:
 			err = c.emitReplies(&r.Replies, r.sent, r.sent+count)
 			r.sent += count
-		case errors.Is(r.err, cluster.ErrRepliesFull):
+		case errors.Is(r.err, cluster.ErrUnfinished):
 			r.Advance()
 			r.sent = 0
 			r.do(c.ctx)

@@ -134,6 +134,9 @@ func (b *batch) dropVainTry() {
 	vain := r.resharded()
 	if r.Replies.Len() == r.Len() {
 		vain = headerAt(r, r.Len()-1).isNil()
+	} else if errors.Is(r.err, cluster.ErrUnfinished) {
+		vain = true
+		r.DropLast()
 	}
 	if vain {
 		b.trying, b.places = false, b.places[:len(b.places)-1]

@@ -1,0 +1,26 @@
+package cluster
+
+import (
+	"time"
+
+	"braid/engine"
+)
+
+// SlowDown has the node take its shard's commands for very slow ones.
+func (n *Node) SlowDown(id ShardID) {
+	q := &n.replica(id).shard.writes
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.commandTime = time.Hour
+}
+
+// PauseAfterWrite starts write, and pauses the shard as for a handover while the first entry is in flight.
+func (n *Node) PauseAfterWrite(id ShardID, write func()) (resume func()) {
+	s := n.replica(id).shard
+	_ = s.store.View(0, func(*engine.Step) {
+		go write()
+		await(n.ctx, time.Minute, func() bool { return !s.writes.idle() })
+		s.paused.Store(true)
+	})
+	return s.resume
+}
