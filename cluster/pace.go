@@ -14,15 +14,20 @@ const (
 	maxPassingCommands = 4
 	// minPartCommands keeps a slow pipeline from paying for a commit with each command.
 	minPartCommands = 16
-	// paceMemory is how many commands the pace so far counts for, so that one quick request does not wipe it out.
-	paceMemory = 128
+	// The pace so far counts for so many commands, against slower ones and against quicker ones. So it
+	// follows a turn for the worse at once, and outlasts the lull between two garbage collections.
+	paceWeightRising, paceWeightFalling = 128, 2048
 )
 
 // notePace records how long b's commands took to apply. Those that must read from disk take twenty times the usual.
 func (q *writeQueue) notePace(b *batch, took time.Duration) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.commandTime = (took + paceMemory*q.commandTime) / time.Duration(max(b.commands, 1)+paceMemory)
+	commands, weight := time.Duration(max(b.commands, 1)), time.Duration(paceWeightFalling)
+	if took > commands*q.commandTime {
+		weight = paceWeightRising
+	}
+	q.commandTime = (took + weight*q.commandTime) / (commands + weight)
 }
 
 // maxCommands is how many one entry has time for. It is called under q.mu.

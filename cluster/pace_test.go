@@ -27,7 +27,7 @@ func TestSlowPipelinesTakeTurnsAndShortRequestsPassThem(t *testing.T) {
 	}
 
 	q.queued = []*Request{first, second, short}
-	q.notePace(&batch{commands: 1000}, maxBatchTime)
+	q.notePace(&batch{commands: 10_000}, maxBatchTime)
 	if taken, commands := q.takeRequests(); len(taken) != 3 || commands != 201 {
 		t.Errorf("quick commands made a batch of %d requests and %d commands", len(taken), commands)
 	}

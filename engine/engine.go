@@ -151,12 +151,11 @@ func (e *Engine) Apply(index uint64, nowMs int64, run func(*Step)) error {
 
 func (e *Engine) writeBackDeletions() {
 	// OnFailure hears of any error.
-	_ = e.locked(func(k *keyspace) {
-		e.reclaim = nil
-		if k.store.HoldsSpace() {
-			k.writeBack()
-		}
-	})
+	holdsSpace := false
+	_ = e.locked(func(k *keyspace) { e.reclaim, holdsSpace = nil, k.store.HoldsSpace() })
+	if holdsSpace {
+		_ = e.writeBackInSteps()
+	}
 }
 
 // View runs commands outside the log, all of them ReadOnly.
@@ -186,6 +185,14 @@ func (e *Engine) Stats() Stats {
 
 // Sync makes everything applied so far durable. It may run beside Apply.
 func (e *Engine) Sync() error {
+	if err := e.writeBackInSteps(); err != nil {
+		return err
+	}
+	return e.store.Load().Flush()
+}
+
+// writeBackInSteps lets log entries run between its steps.
+func (e *Engine) writeBackInSteps() error {
 	// Any write-back that ends from now on will do, whether Apply takes its last step or this loop.
 	var first *keyspace
 	var before uint64
@@ -201,7 +208,7 @@ func (e *Engine) Sync() error {
 			return err
 		}
 	}
-	return e.store.Load().Flush()
+	return nil
 }
 
 // Checkpoint makes a durable copy of the state, by hard links, in the new directory dir.

@@ -17,6 +17,7 @@ type logStore interface {
 	DiskBytes() int64
 	ActivePath() string
 	ReleaseSpares() error
+	Uncache(index uint64)
 	Scrub(ctx context.Context) error
 	Close() error
 }

@@ -123,4 +123,5 @@ func (l *smallLog) Scrub(context.Context) error {
 func (l *smallLog) DiskBytes() int64     { return l.file.size() }
 func (l *smallLog) ActivePath() string   { return l.file.path }
 func (l *smallLog) ReleaseSpares() error { return nil }
+func (l *smallLog) Uncache(uint64)       {}
 func (l *smallLog) Close() error         { return nil }

@@ -184,6 +184,12 @@ func (m raftMachine) Apply(entry *raft.Log) any {
 	}
 	m.applied.Store(entry.Index)
 	wake.Poke(m.appliedMore)
+	// The memory is worth more to the garbage collector.
+	needed := entry.Index + 1
+	if t := m.tenure.Load(); t != nil {
+		needed = min(needed, t.firstNeeded(true))
+	}
+	m.log.store.Uncache(needed)
 	if m.needsSnapshot(m.replayBytes.Add(int64(len(entry.Data)) + entryWeightBytes)) {
 		wake.Poke(m.snapshotDue)
 	}

@@ -39,3 +39,10 @@ func (c *cache) shrink(maxBytes int64, keepFrom uint64) {
 		c.head++
 	}
 }
+
+// Uncache frees the memory of the entries before index. They can still be read, from disk.
+func (l *Log) Uncache(index uint64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.cache.shrink(0, index)
+}
