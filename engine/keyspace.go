@@ -99,7 +99,7 @@ const (
 	maxPendingRecords = 96 << 10
 	maxPendingRanges  = 4 << 10
 	maxDirtyItems     = 128 << 10
-	maxSavedAtOnce    = 8 << 10
+	maxSavedAtOnce    = 4 << 10
 	// With so many dirty items, sealed chunks go to Pebble without them.
 	minSparedItems = 1 << 10
 	// maxNewcomers keeps new objects within the processor's cache.

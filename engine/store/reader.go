@@ -2,6 +2,7 @@ package store
 
 import (
 	"errors"
+	"io"
 	"unsafe"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -82,6 +83,7 @@ func (r *Reader) Get(key []byte, visit func(value []byte)) (found bool, err erro
 		}
 		return value != nil, nil
 	}
+	compactions := r.store.compactions.Load()
 	value, closer, err := r.base.Get(key)
 	if errors.Is(err, pebble.ErrNotFound) {
 		if r.live && !r.store.filter.knows(key) {
@@ -98,13 +100,23 @@ func (r *Reader) Get(key []byte, visit func(value []byte)) (found bool, err erro
 			return false, r.store.fail(err)
 		}
 	} else {
-		defer func() { err = r.store.fail(closer.Close()) }() // visit may panic
+		defer func() { err = r.store.endRead(closer, compactions) }() // visit may panic
 	}
 	if len(value) >= minBlobBytes {
 		r.store.reclaimer.noteLongRead(key)
 	}
 	visit(value)
 	return true, nil
+}
+
+// endRead releases what a read has held. After a compaction that may be the last use of many tables, whose
+// blocks Pebble then evicts five at a time, yielding in between. A busy shard must not wait for that.
+func (s *Store) endRead(held io.Closer, compactionsAtStart uint64) error {
+	if s.compactions.Load() == compactionsAtStart {
+		return s.fail(held.Close())
+	}
+	s.working.Go(func() { _ = s.fail(held.Close()) })
+	return nil
 }
 
 // Direction is the order of a scan.
@@ -135,11 +147,12 @@ func (r *Reader) Scan(from, to []byte, d Direction, visit func(key, value []byte
 			return err
 		}
 	}
+	compactions := r.store.compactions.Load()
 	it, err := r.base.NewIter(&pebble.IterOptions{LowerBound: from, UpperBound: to})
 	if err != nil {
 		return r.store.fail(err)
 	}
-	defer func() { err = r.store.fail(errors.Join(err, it.Close())) }()
+	defer func() { err = r.store.fail(errors.Join(err, it.Error(), r.store.endRead(it, compactions))) }()
 
 	first, next := it.First, it.Next
 	point := pointCursor{points: r.points, from: string(from), to: string(to), direction: d}

@@ -60,6 +60,8 @@ type Store struct {
 	reclaimer reclaimer
 	fresh     freshFiles
 
+	compactions atomic.Uint64 // that have ended
+
 	queued       []queuedChange          // the newest changes
 	recent       recentChanges           // newer than those in Reader
 	transit      atomic.Pointer[transit] // older than all that is pending
@@ -186,6 +188,7 @@ func (s *Store) pebbleOptions() *pebble.Options {
 				_ = s.fail(err)
 				time.Sleep(10 * time.Millisecond) // Pebble retries at once, until it is closed
 			},
+			CompactionEnd: func(pebble.CompactionInfo) { s.compactions.Add(1) },
 			DataCorruption: func(info pebble.DataCorruptionInfo) {
 				_ = s.fail(fmt.Errorf("%w: %s: %w", ErrDamaged, info.Path, info.Details))
 			},
