@@ -54,9 +54,19 @@ func (a *applier) Answered(run int, token uint64) {
 	if token != 0 {
 		a.shard.receipts.mark(token)
 	}
-	if a.batch != nil && run < len(a.batch.waiters) {
+	switch {
+	case a.batch == nil:
+	case run < len(a.batch.waiters):
 		a.batch.waiters[run].servedInLog = true
+	case a.batch.slow && a.request(run).isShort():
+		// The entry has committed, and no read can pass the rest of it.
+		a.answerEarly(run, nil)
 	}
+}
+
+func (a *applier) answerEarly(run int, err error) {
+	a.request(run).done <- err
+	a.batch.requests[run-len(a.batch.waiters)] = nil
 }
 
 func (a *applier) Blocked(run int, step *engine.Step) {
@@ -65,10 +75,8 @@ func (a *applier) Blocked(run int, step *engine.Step) {
 	case run < len(a.batch.waiters):
 		a.shard.waiters.triedInVain(a.batch.waiters[run], step.Wait())
 	default:
-		r := a.request(run)
 		// Said at once, since a later command of this entry may answer it.
-		r.done <- a.shard.waiters.park(r, step.Wait())
-		a.batch.requests[run-len(a.batch.waiters)] = nil
+		a.answerEarly(run, a.shard.waiters.park(a.request(run), step.Wait()))
 	}
 }
 

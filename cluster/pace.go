@@ -52,21 +52,29 @@ func (q *writeQueue) takeRequests() (taken []*Request, commands int) {
 		count, bytes := r.admitted.Len(), len(r.admitted.Bytes())
 		if len(taken) > 0 {
 			passing = passing || commands+count > maxCommands
-			if size+bytes > maxBatchBytes || passing && count > maxPassingCommands {
+			if size+bytes > maxBatchBytes || passing && !r.isShort() {
 				return false
 			}
 		}
 		taken, size, commands = append(taken, r), size+bytes, commands+count
 		return true
 	})
-	// Readers go last, where they see what the others have added.
 	slices.SortStableFunc(taken, func(a, b *Request) int { return rank(a) - rank(b) })
 	return taken, commands
 }
 
+// rank puts short requests first, and readers last, where they see what the others have added.
 func rank(r *Request) int {
-	if r.endsInPoll() {
-		return 1
+	switch {
+	case r.endsInPoll():
+		return 2
+	case r.isShort():
+		return 0
 	}
-	return 0
+	return 1
 }
+
+func (r *Request) isShort() bool { return r.admitted.Len() <= maxPassingCommands }
+
+// isSlow reports whether so many commands take long enough for short requests to be answered ahead of them.
+func (q *writeQueue) isSlow(commands int) bool { return commands > q.maxCommands()/4 }

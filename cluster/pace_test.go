@@ -20,7 +20,7 @@ func TestSlowPipelinesTakeTurnsAndShortRequestsPassThem(t *testing.T) {
 		q.notePace(&batch{commands: 150}, maxBatchTime)
 	}
 	q.notePace(&batch{commands: 1}, 0)
-	for i, want := range [][]*Request{{first, short}, {second}, {large}, {}} {
+	for i, want := range [][]*Request{{short, first}, {second}, {large}, {}} {
 		if taken, _ := q.takeRequests(); !slices.Equal(taken, want) {
 			t.Fatalf("batch %d has %d requests, and not the %d expected", i, len(taken), len(want))
 		}

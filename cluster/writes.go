@@ -22,6 +22,7 @@ type batch struct {
 	waiters  []*waiter
 	requests []*Request
 	commands int // of the requests
+	slow     bool
 	made     time.Time
 	giveUp   time.Time
 }
@@ -185,6 +186,7 @@ func (s *shard) nextBatch(entry *fsm.Entry) (*batch, []byte) {
 		waiters:  waiters,
 		requests: requests,
 		commands: commands,
+		slow:     q.isSlow(commands),
 		made:     q.moved,
 		giveUp:   q.moved.Add(stallTime),
 	}

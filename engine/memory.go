@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"runtime"
 	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -11,11 +12,14 @@ type Memory struct {
 	blocks      *pebble.Cache // shared; Pebble takes its memtables out of it too
 	budgetBytes int64
 	shareBytes  atomic.Int64 // of each engine
+
+	reclaimTurns chan struct{}
 }
 
 // NewMemory plans for the given number of engines.
 func NewMemory(budgetBytes int64, replicas int) *Memory {
 	m := &Memory{blocks: pebble.NewCache(budgetBytes / 2), budgetBytes: budgetBytes}
+	m.reclaimTurns = make(chan struct{}, max(runtime.GOMAXPROCS(0)/4, 1))
 	m.Divide(replicas)
 	return m
 }

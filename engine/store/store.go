@@ -44,6 +44,7 @@ type Options struct {
 	Cache         *pebble.Cache
 	MemtableBytes int64
 	FilterBytes   int64
+	ReclaimTurns  chan struct{} // holds a token for each store that is compacting of its own accord
 	Logger        *slog.Logger
 	Create        bool        // false: a missing store is ErrDamaged
 	Format        uint64      // the version of the caller's records; a newer store is refused
