@@ -17,9 +17,15 @@ func (n *Node) SlowDown(id ShardID) {
 // PauseAfterWrite starts write, and pauses the shard as for a handover while the first entry is in flight.
 func (n *Node) PauseAfterWrite(id ShardID, write func()) (resume func()) {
 	s := n.replica(id).shard
+	proposals := func() uint64 {
+		s.writes.mu.Lock()
+		defer s.writes.mu.Unlock()
+		return s.writes.serial
+	}
 	_ = s.store.View(0, func(*engine.Step) {
+		before := proposals()
 		go write()
-		await(n.ctx, time.Minute, func() bool { return !s.writes.idle() })
+		await(n.ctx, time.Minute, func() bool { return proposals() > before })
 		s.paused.Store(true)
 	})
 	return s.resume

@@ -46,3 +46,13 @@ func TestAPauseBetweenTwoPartsLosesAndRepeatsNothing(t *testing.T) {
 	got := replies(r)
 	want(t, c.nodes[follower], strings.TrimPrefix(wanted, got+" "), pipeline[answered:]...)
 }
+
+func TestAReadSeesAWriteThatWasAnsweredAheadOfItsEntry(t *testing.T) {
+	c := startTrio(t)
+	leader, follower, _ := c.roles()
+	c.nodes[leader].SlowDown(1)
+	for i := range 20 {
+		want(t, c.nodes[leader], fmt.Sprint(":", i+1), "INCR n")
+		want(t, c.nodes[follower], fmt.Sprintf("$%d %d", len(fmt.Sprint(i+1)), i+1), "GET n")
+	}
+}

@@ -208,7 +208,7 @@ func TestIdleLogGivesBackDiskAndMemory(t *testing.T) {
 		if n := l.cache.bytes; n > options.CacheBytes || n < options.CacheBytes/2 {
 			t.Errorf("the cache has %d bytes of %d", n, options.CacheBytes)
 		}
-		if l.Uncache(99); l.cache.bytes > 7000 {
+		if l.Uncache(100); l.cache.bytes > 7000 {
 			t.Errorf("the last two entries take %d bytes of memory", l.cache.bytes)
 		}
 		must(t, l.DeleteRange(1, 95))

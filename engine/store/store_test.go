@@ -130,6 +130,7 @@ func TestFilterLearnsAfterARestartAndForgetsDeletedKeys(t *testing.T) {
 		s.Delete(key("brief", n))
 	}
 	check(t, s.Commit())
+	check(t, s.awaitTransit())
 	wantSharp("after churn")
 	for n := range 1000 {
 		if s.filter.excludes(key("kept", n), hashKey(key("kept", n))) {
