@@ -15,7 +15,7 @@
 //
 // Invariants:
 //
-//   - A write is answered only after its entry has been applied here.
+//   - A write is answered only after its entry has committed and it has been applied here.
 //   - A request is refused, or tried again, only if it can never take effect.
 //   - A shard serves a request only if it has the range that the request was routed by.
 //   - A replica's files are deleted only after its group has committed members without it.

@@ -24,7 +24,8 @@ func (q *writeQueue) notePace(b *batch, took time.Duration) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	commands, weight := time.Duration(max(b.commands, 1)), time.Duration(paceWeightFalling)
-	if took > commands*q.commandTime {
+	// One long command, or a pause of the machine, says little about the commands to come.
+	if took = min(took, commands*maxBatchTime/minPartCommands); took > commands*q.commandTime {
 		weight = paceWeightRising
 	}
 	q.commandTime = (took + weight*q.commandTime) / (commands + weight)

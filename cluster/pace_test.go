@@ -3,6 +3,7 @@ package cluster
 import (
 	"slices"
 	"testing"
+	"time"
 )
 
 func requestOf(commands, bytesEach int) *Request {
@@ -30,5 +31,13 @@ func TestSlowPipelinesTakeTurnsAndShortRequestsPassThem(t *testing.T) {
 	q.notePace(&batch{commands: 10_000}, maxBatchTime)
 	if taken, commands := q.takeRequests(); len(taken) != 3 || commands != 201 {
 		t.Errorf("quick commands made a batch of %d requests and %d commands", len(taken), commands)
+	}
+}
+
+func TestOneLongCommandDoesNotThrottleTheShard(t *testing.T) {
+	var q writeQueue
+	q.notePace(&batch{commands: 1}, time.Minute)
+	if size := q.partSize(1000); size != 1000 {
+		t.Errorf("a pipeline of 1000 goes in parts of %d", size)
 	}
 }

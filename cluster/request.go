@@ -57,6 +57,7 @@ type Request struct {
 	decoder   fsm.Decoder
 	lastWrite int    // one past the last command that always needs the log
 	mayWrite  bool   // some command could change something
+	loads     bool   // its commands are pieces of a restore, which must take effect all or none
 	token     uint64 // of the node that forwarded the request
 	slotCount int    // of the shard, as its sender knew it, or 0 for any
 
@@ -72,6 +73,7 @@ type Request struct {
 func (r *Request) Reset(proto reply.Proto) {
 	r.Replies.Reset(proto)
 	r.commands.Reset()
+	r.loads = false
 	r.lastWrite, r.mayWrite, r.slotCount, r.admitted, r.waiter = 0, false, 0, fsm.Commands{}, nil
 }
 
@@ -99,11 +101,15 @@ func (r *Request) Add(command *engine.Command, args [][]byte) {
 }
 
 func (r *Request) classify(command *engine.Command, position int) {
+	r.loads = r.loads || command.Name == "braid.load"
 	r.mayWrite = r.mayWrite || command.Flags&engine.Write != 0
 	if command.Flags&(engine.Write|engine.Polls) == engine.Write {
 		r.lastWrite = position + 1
 	}
 }
+
+// isDivisible reports whether r may span log entries. A large request shares its memory with a single one.
+func (r *Request) isDivisible() bool { return !r.loads && r.Size() < fsm.LargeBytes }
 
 // Writes reports whether r is sure to go into the log.
 func (r *Request) Writes() bool { return r.lastWrite > 0 }

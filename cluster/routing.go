@@ -32,8 +32,8 @@ type route struct {
 	end    context.CancelFunc
 }
 
-// Do carries out r's commands in order, waiting out an election. If it returns
-// an error, that applies to every command beyond r.Replies.Len(). No command may block.
+// Do carries out r's commands in order, waiting out an election. Others' may come between them. If
+// it returns an error, that applies to every command beyond r.Replies.Len(). No command may block.
 func (n *Node) Do(ctx context.Context, id ShardID, r *Request, reach Reach) error {
 	return n.dispatch(ctx, &call{shard: id, request: r, reach: reach})
 }

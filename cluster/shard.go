@@ -139,7 +139,10 @@ func (s *shard) write(r *Request) error {
 		end = r.countBeforeGrowth()
 	}
 	for first := 0; first < end; {
-		count := s.writes.partSize(end - first)
+		count := end - first
+		if r.isDivisible() {
+			count = s.writes.partSize(count)
+		}
 		r.admitted = r.commands.Slice(first, first+count)
 		err := errNotLeader
 		if s.accepts() && s.enqueue(r) {

@@ -239,6 +239,7 @@ func (e *Engine) Restore(dir string) error {
 	if err := store.Stage(e.storeOptions, dir); err != nil {
 		return err
 	}
+	e.reclaim = nil // one that fired after a failure is still set
 	if e.stopped = e.keyspace.store.Close(); e.stopped == nil {
 		e.stopped = e.load()
 	}

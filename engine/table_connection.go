@@ -130,7 +130,7 @@ var serverCommands = []*Command{
 	{Name: "slowlog", Arity: -2, Summary: "Shows the commands that this node was slow to answer.", Subcommands: []*Command{
 		{Name: "slowlog|get", Arity: -2, Flags: Admin | anyTime, Syntax: "[count]", Summary: "Replies with the latest entries, newest first.",
 			Tips:    []string{"request_policy:all_nodes", "nondeterministic_output"},
-			Differs: "The time includes replication. Pipelined commands that share a commit make one entry, and a command that blocked makes none."},
+			Differs: "The time includes replication. Pipelined commands that are answered together make one entry, and a command that blocked makes none."},
 		helpRow("slowlog"),
 		{Name: "slowlog|len", Arity: 2, Flags: Admin | anyTime, Summary: "Counts the entries.",
 			Tips: []string{"request_policy:all_nodes", "response_policy:agg_sum", "nondeterministic_output"}},

@@ -27,7 +27,7 @@ type Observer interface {
 	Blocked(run int, step *engine.Step)
 	// Signalled reports the keys whose blocked readers should be tried again, or all keys.
 	Signalled(step *engine.Step, keys [][]byte, all bool)
-	// Applied ends the entry. After an error its replies cannot be trusted.
+	// Applied ends the entry. After an error, the replies of runs that were not Answered cannot be trusted.
 	Applied(err error)
 	// Digest hands over the state at index. compute must be called once.
 	Digest(index uint64, header Header, compute func(context.Context) (uint64, error))

@@ -214,11 +214,10 @@ func TestIdleLogGivesBackDiskAndMemory(t *testing.T) {
 		must(t, l.DeleteRange(1, 95))
 		time.Sleep(time.Minute)
 		synctest.Wait()
-		if disk, cached := l.DiskBytes(), l.cache.bytes; disk > 3*testSegmentBytes || cached > 4000 {
+		if disk, cached := l.DiskBytes(), l.cache.bytes; disk > 3*testSegmentBytes || cached > 0 {
 			t.Errorf("idle with %d bytes on disk and %d in memory", disk, cached)
 		}
 		before := operations.Load()
-		must(t, l.GetLog(101, new(raft.Log)))
 		time.Sleep(time.Hour)
 		if n := operations.Load() - before; n != 0 {
 			t.Errorf("%d file operations while idle", n)

@@ -2,6 +2,7 @@ package raftlog
 
 import (
 	"context"
+	"math"
 	"slices"
 	"time"
 )
@@ -25,9 +26,7 @@ func (l *Log) maintain() {
 			seal, idle = nil, time.After(l.options.idleDelay)
 			err = l.manifestFile.sync()
 		case <-idle:
-			l.mu.Lock()
-			l.cache.shrink(0, l.state.sealed)
-			l.mu.Unlock()
+			l.Uncache(math.MaxUint64)
 			err = l.ReleaseSpares()
 		case <-l.closing:
 			return

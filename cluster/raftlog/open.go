@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
-	"github.com/hashicorp/raft"
 
 	"braid/internal/durable"
 )
@@ -32,7 +31,7 @@ type Options struct {
 	Create bool // make the log if there is none; otherwise that is ErrDamaged
 	Logger *slog.Logger
 	// CacheBytes bounds the recent entries kept in memory (default 16 MiB). The
-	// latest batch is kept whatever its size, since Raft asks for it constantly.
+	// latest batch is kept whatever its size, until Uncache: it is about to be sent and applied.
 	CacheBytes int64
 
 	// Set by tests only.
@@ -92,7 +91,7 @@ func (l *Log) load() error {
 			return err
 		}
 	}
-	return l.cacheLast()
+	return nil
 }
 
 func isLogFile(name string) bool {
@@ -223,17 +222,4 @@ func (l *Log) secureTail() (err error) {
 	}
 	// A log that was never written may have been made by a call that did not finish.
 	return writeError(l.dir.path, cmp.Or(durable.SyncDir(l.dir.fs, l.dir.path), durable.SyncDir(l.dir.fs, l.dir.fs.PathDir(l.dir.path))))
-}
-
-// cacheLast spares an idle leader from reading its last entry at every heartbeat.
-func (l *Log) cacheLast() error {
-	if l.empty() {
-		return nil
-	}
-	var entry raft.Log
-	if err := l.GetLog(l.state.sealed, &entry); err != nil {
-		return err
-	}
-	l.cache.add(&entry)
-	return nil
 }

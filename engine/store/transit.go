@@ -1,7 +1,7 @@
 package store
 
 // A scan looks into a transit while that is quicker than waiting for it.
-const maxRecalled, maxSearched = 2 << 10, 1 << 20
+const maxRecalledBytes, maxSearched = 128 << 10, 1 << 20
 
 // transit is changes on their way to Pebble. Nobody alters them.
 type transit struct {
@@ -52,10 +52,12 @@ func (t *transit) changesIn(from, to string) (changes []change, few bool) {
 		few = few && (start == to || end <= from)
 		return start == to
 	})
+	bytes := 0
 	take := func(key string, value []byte) bool {
 		if from <= key && key < to {
 			changes = append(changes, change{key, value})
-			few = few && len(changes) <= maxRecalled
+			bytes += len(key) + len(value)
+			few = few && bytes <= maxRecalledBytes
 		}
 		return few && key < to
 	}

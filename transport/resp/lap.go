@@ -8,7 +8,7 @@ import (
 )
 
 // A lap is the commands that a connection has taken up and not yet answered.
-// They share a commit and so a duration. They are counted here and passed on
+// They are answered together and so share a duration. They are counted here and passed on
 // together, so that a command reads no clock and touches nothing shared.
 type lap struct {
 	tallies []tally

@@ -11,12 +11,15 @@ import (
 )
 
 // A request is good only for the range that its shard had in the topology that
-// it was routed by. After a split it is refused whole, and routed again here, unseen by the client.
+// it was routed by. After a split, what is left of it is refused, and routed again here, unseen by the client.
 
 // errRouteAgain asks for a command to be dispatched anew.
 var errRouteAgain = errors.New("route the command again")
 
 func (r *run) resharded() bool { return errors.Is(r.err, cluster.ErrResharded) }
+
+// interrupted reports whether r's leader stopped serving between two of its parts, as it does to split.
+func (r *run) interrupted() bool { return r.Writes() && errors.Is(r.err, cluster.ErrUnfinished) }
 
 // expect ties r to the range that the current command was routed by.
 func (c *conn) expect(r *run) {
@@ -29,7 +32,7 @@ func (c *conn) expect(r *run) {
 func (c *conn) regroup() {
 	b, routedBy := c.batch, c.routedBy
 	for i := 0; i < len(b.runs) && len(b.runs) > 1; i++ {
-		if b.runs[i].resharded() {
+		if b.runs[i].resharded() || b.runs[i].interrupted() {
 			c.routedBy = c.server.node.Topology()
 			c.divide(b.runs[i])
 		}
@@ -37,9 +40,10 @@ func (c *conn) regroup() {
 	c.routedBy = routedBy
 }
 
-// divide leaves stale to reroute unless each of its commands has one shard.
+// divide leaves stale to reroute unless each of its unanswered commands has one shard.
 func (c *conn) divide(stale *run) {
-	b, list := c.batch, stale.Commands()
+	b, answered := c.batch, stale.Replies.Len()
+	list := stale.Commands()[answered:]
 	commands, homes := make([]*engine.Command, len(list)), make([]cluster.ShardID, len(list))
 	for i, args := range list {
 		command, err := engine.ResolveLogged(args)
@@ -54,7 +58,9 @@ func (c *conn) divide(stale *run) {
 	}
 	parts, first, next := map[cluster.ShardID]*run{}, len(b.runs), 0
 	for i := range b.places {
-		if at := &b.places[i]; at.run == stale {
+		if at := &b.places[i]; at.run == stale && answered > 0 {
+			answered--
+		} else if at.run == stale {
 			if parts[homes[next]] == nil {
 				parts[homes[next]] = c.newRun(homes[next], stale.reach)
 			}
