@@ -70,7 +70,7 @@ func Open(o Options) (*Engine, error) {
 	e := &Engine{memory: o.Memory, storeOptions: store.Options{
 		Dir: o.Dir, FS: o.FS, Create: o.Create, Format: formatVersion, OnFailure: o.OnFailure,
 		Cache: o.Memory.blocks, MemtableBytes: o.Memory.memtableBytes(), FilterBytes: o.Memory.filterBytes(),
-		ReclaimTurns: o.Memory.reclaimTurns, Logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
+		CompactionTurns: o.Memory.compactionTurns, Logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
 	}}
 	if err := e.load(); err != nil {
 		return nil, err

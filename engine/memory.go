@@ -13,13 +13,14 @@ type Memory struct {
 	budgetBytes int64
 	shareBytes  atomic.Int64 // of each engine
 
-	reclaimTurns chan struct{}
+	compactionTurns chan struct{}
 }
 
 // NewMemory plans for the given number of engines.
 func NewMemory(budgetBytes int64, replicas int) *Memory {
 	m := &Memory{blocks: pebble.NewCache(budgetBytes / 2), budgetBytes: budgetBytes}
-	m.reclaimTurns = make(chan struct{}, max(runtime.GOMAXPROCS(0)/4, 1))
+	// Shards fill and empty in step, so their compactions would take every processor at once.
+	m.compactionTurns = make(chan struct{}, max(runtime.GOMAXPROCS(0)/2, 1))
 	m.Divide(replicas)
 	return m
 }

@@ -36,7 +36,23 @@ func (d strictFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File,
 	}
 	buffer := writeBuffers.Get().(*bufio.Writer)
 	buffer.Reset(f)
-	return &strictFile{File: f, buffer: buffer, name: name, store: d.store}, nil
+	file := &strictFile{File: f, buffer: buffer, name: name, store: d.store, endTurn: func() {}}
+	if category == compactionCategory && path.Ext(name) != blobExtension {
+		file.endTurn = d.store.awaitCompactionTurn()
+	}
+	return file, nil
+}
+
+// compactionCategory is how Pebble labels what a compaction writes.
+const compactionCategory = "pebble-compaction"
+
+func (s *Store) awaitCompactionTurn() (end func()) {
+	select {
+	case s.options.CompactionTurns <- struct{}{}:
+		return sync.OnceFunc(func() { <-s.options.CompactionTurns })
+	case <-s.failed:
+		return func() {}
+	}
 }
 
 func (d strictFS) Open(name string, options ...vfs.OpenOption) (vfs.File, error) {
@@ -100,6 +116,8 @@ type strictFile struct {
 	name   string
 	store  *Store
 	bytes  int64
+	// endTurn lets another compaction go on, once this file waits only for the disk.
+	endTurn func()
 }
 
 // Pebble writes a block at a time, and the kernel takes large writes at a much lower cost per byte.
@@ -107,11 +125,13 @@ var writeBuffers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 2
 
 func (f *strictFile) check(err error) {
 	if err != nil {
+		f.endTurn()
 		f.store.halt(fmt.Errorf("writing %s: %w", f.name, err))
 	}
 }
 
 func (f *strictFile) flushThen(next func() error) error {
+	f.endTurn()
 	f.check(f.buffer.Flush())
 	f.check(next())
 	return nil

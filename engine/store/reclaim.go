@@ -74,28 +74,15 @@ func (s *Store) reclaim(ctx context.Context) {
 		case <-blobsAged:
 			err = s.db.Flush() // has Pebble look for blob files to rewrite
 		case <-s.reclaimer.noted:
-			var took time.Duration
-			took, err = s.compactNoted(ctx)
+			began := time.Now()
+			if deleted := s.reclaimer.take(); deleted != (span{}) {
+				err = s.db.Compact(ctx, lend(deleted.from), lend(deleted.to), false)
+			}
 			blobsAged = time.After(blobRewriteAge + reclaimPause)
-			wake.Sleep(ctx, max(reclaimPause, reclaimRestFactor*took))
+			wake.Sleep(ctx, max(reclaimPause, reclaimRestFactor*time.Since(began)))
 		}
 		if ctx.Err() == nil {
 			_ = s.fail(err)
 		}
 	}
-}
-
-// compactNoted takes turns with the node's other stores, since one client's deletions reach them all at once.
-func (s *Store) compactNoted(ctx context.Context) (took time.Duration, err error) {
-	select {
-	case s.options.ReclaimTurns <- struct{}{}:
-		defer func() { <-s.options.ReclaimTurns }()
-	case <-ctx.Done():
-		return 0, nil
-	}
-	began := time.Now()
-	if deleted := s.reclaimer.take(); deleted != (span{}) {
-		err = s.db.Compact(ctx, lend(deleted.from), lend(deleted.to), false)
-	}
-	return time.Since(began), err
 }

@@ -44,11 +44,12 @@ type Options struct {
 	Cache         *pebble.Cache
 	MemtableBytes int64
 	FilterBytes   int64
-	ReclaimTurns  chan struct{} // holds a token for each store that is compacting of its own accord
-	Logger        *slog.Logger
-	Create        bool        // false: a missing store is ErrDamaged
-	Format        uint64      // the version of the caller's records; a newer store is refused
-	OnFailure     func(error) // hears of the first failure after Open; must not block
+	// CompactionTurns, which a node's stores share, holds a token for each table that a compaction is writing.
+	CompactionTurns chan struct{}
+	Logger          *slog.Logger
+	Create          bool        // false: a missing store is ErrDamaged
+	Format          uint64      // the version of the caller's records; a newer store is refused
+	OnFailure       func(error) // hears of the first failure after Open; must not block
 }
 
 // Store is an ordered map on disk.
@@ -196,6 +197,8 @@ func (s *Store) pebbleOptions() *pebble.Options {
 		},
 	}
 	o.Levels[0].FilterPolicy = tableFilter
+	// Each file costs a creation and a sync, and its blob file as much again.
+	o.TargetFileSizes[0], o.TargetFileSizes[1] = 16<<20, 4<<20
 	o.Levels[0].Compression = func() *sstable.CompressionProfile { return &onlyBlobsCompressed }
 	o.Levels[1].Compression = func() *sstable.CompressionProfile { return sstable.MinLZCompression }
 	// Long values go to blob files, which compaction does not rewrite.

@@ -18,7 +18,7 @@ func testOptions(t *testing.T) Options {
 	t.Cleanup(cache.Unref)
 	return Options{
 		Dir: "store", FS: vfs.NewMem(), Cache: cache, MemtableBytes: 1 << 20, FilterBytes: 512,
-		ReclaimTurns: make(chan struct{}, 1), Logger: slog.New(slog.DiscardHandler), Create: true, Format: 1,
+		CompactionTurns: make(chan struct{}, 1), Logger: slog.New(slog.DiscardHandler), Create: true, Format: 1,
 	}
 }
 
