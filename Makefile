@@ -14,8 +14,8 @@ HEAVY_FILES = $(shell git grep -l --untracked '^//go:build.* heavy' -- '*_test.g
 HEAVY_TESTS = $(shell sed -n 's/^func \(Test[A-Za-z0-9_]*\).*/\1/p' $(HEAVY_FILES) | paste -sd '|' -)
 HEAVY = $(sort $(addprefix ./,$(patsubst %/,%,$(dir $(HEAVY_FILES)))))
 FAULTS := ./jepsen/chaos ./jepsen/chaos/measure
-# Their overload tests need the machine to themselves.
-ALONE := ./jepsen/bench/scale ./jepsen/scenarios
+# Its overload tests need the machine to themselves.
+ALONE := ./jepsen/scenarios
 TEST_HEAVY = @go test -tags heavy -count 1 -p 1 -timeout 60m -run '^($(HEAVY_TESTS))$$' $(TESTFLAGS)
 FUZZTIME ?= 5s
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
@@ -31,9 +31,11 @@ build:
 test:
 	go test ./...
 
-# The quick tests, the linters, and a short case of each heavy suite.
+# The quick tests, the linters, and a short case of each heavy suite. The scale tests
+# write at full speed, which would stall the timed cases of the other lane.
+test-short: ALONE += ./jepsen/bench/scale
 test-short: tools
-	$(MAKE) -k -j2 lane-faults lane-rest SIZE=-short
+	$(MAKE) -k -j2 lane-faults lane-rest SIZE=-short ALONE='$(ALONE)'
 	$(TEST_HEAVY) -short $(ALONE)
 
 test-full: tools
