@@ -8,6 +8,7 @@ import (
 
 	"braid/engine"
 	"braid/engine/reply"
+	"braid/internal/wake"
 )
 
 // notOwnedReply answers a command for a slot that the shard does not own. It did nothing.
@@ -46,6 +47,9 @@ type Machine struct {
 	decoder  Decoder
 	standing Waitlist[*standingRead]
 	signals  [][]byte
+
+	unawaited int
+	courtesy  wake.Courtesy
 }
 
 type standingRead struct {
@@ -115,6 +119,9 @@ func (m *Machine) applyRuns(step *engine.Step) {
 			if outcome = Execute(step, args, replies, mode); outcome == engine.Answered {
 				m.wake(step)
 			}
+			if replies.Discards() {
+				m.giveWay()
+			}
 		}
 		if outcome == engine.Answered {
 			m.observer.Answered(i, run.Token)
@@ -128,6 +135,14 @@ func (m *Machine) applyRuns(step *engine.Step) {
 	}
 	if !m.standing.Empty() {
 		m.standing = Waitlist[*standingRead]{}
+	}
+}
+
+// giveWay follows a command whose reply nobody wants. Most take too little time to be worth a look at the clock.
+func (m *Machine) giveWay() {
+	const commandsPerLook = 8
+	if m.unawaited++; m.unawaited%commandsPerLook == 0 {
+		m.courtesy.GiveWay()
 	}
 }
 

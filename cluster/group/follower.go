@@ -12,11 +12,8 @@ import (
 	"braid/internal/wake"
 )
 
-const (
-	redialInterval = 250 * time.Millisecond
-	// A reply that took longer than this says too little about the follower's clock.
-	clockSampleTime = 500 * time.Millisecond
-)
+// A reply that took longer than clockSampleTime says too little about the follower's clock.
+const clockSampleTime = 500 * time.Millisecond
 
 var errEntriesCut = errors.New("the entries have left the log")
 

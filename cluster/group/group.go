@@ -35,6 +35,7 @@ type Group struct {
 	appliedMore       chan struct{}
 	replayBytes       atomic.Int64 // applied since the snapshot
 	replayTime        atomic.Int64 // what that took, in nanoseconds
+	entryTime         atomic.Int64 // the recent average of applying one entry
 	snapshotDue       chan struct{}
 	installs          atomic.Uint64
 	catchUpIndex      atomic.Uint64 // the first commit index heard of since Start

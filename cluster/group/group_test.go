@@ -162,6 +162,29 @@ func TestSlowMachineHoldsAppendsBack(t *testing.T) {
 	r.settle()
 }
 
+func TestAFollowerTakesOnlyWhatItCanSoonApply(t *testing.T) {
+	t.Parallel()
+	const entryTime, entries = 50 * time.Millisecond, 300
+	r := newRig(t, 3)
+	leader := r.leader()
+	slow := r.others(leader)[0]
+	slow.machine.delay.Store(int64(entryTime))
+	leader.propose(20, 0)
+	r.settle()
+
+	slow.machine.gate.shut()
+	leader.propose(1, 0)
+	eventually(t, "the machine is stuck", slow.applying.running)
+	leader.propose(entries, 0)
+	time.Sleep(10 * commitDelay)
+	if taken := slow.Stats().LastIndex - slow.applied.Load(); taken > entries*2/3 {
+		t.Errorf("a follower took %d entries, which are %v of work", taken, time.Duration(taken)*entryTime)
+	}
+	slow.machine.delay.Store(0)
+	slow.machine.gate.open()
+	r.settle()
+}
+
 func TestRecoverMakesASurvivorTheOnlyVoter(t *testing.T) {
 	bothLogs(t, func(t *testing.T, option func(*rig)) {
 		r := newRig(t, 3, option)

@@ -109,8 +109,8 @@ func (g *Group) acceptAppend(from caller, r *request) (bool, error) {
 	g.following.Lock()
 	defer g.following.Unlock()
 	g.catchUpIndex.CompareAndSwap(0, r.commit)
-	in, store := g.instance.Load(), g.log.store
-	for store.BytesAfter(g.applied.Load())-store.BytesAfter(in.raft.CommitIndex()) > maxUnappliedBytes {
+	in := g.instance.Load()
+	for g.trailsFar(in.raft.CommitIndex()) {
 		if !wake.Await(g.ctx, g.appliedMore, presenceTime) {
 			return false, ErrStopped
 		}

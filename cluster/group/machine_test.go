@@ -12,6 +12,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
@@ -28,9 +29,10 @@ func (s machineState) digest() string { return fmt.Sprint(s.Applied, s.Checksum,
 
 // machine remembers which commands it has applied, and is durable only as far as it is synced.
 type machine struct {
-	disk vfs.FS
-	path string
-	gate gate // holds Apply
+	disk  vfs.FS
+	path  string
+	gate  gate         // holds Apply
+	delay atomic.Int64 // of each Apply
 
 	padding              atomic.Int64 // bytes in a checkpoint's second file
 	rotten               atomic.Bool
@@ -57,6 +59,7 @@ func (m *machine) read() machineState {
 
 func (m *machine) Apply(index, _ uint64, data []byte) error {
 	m.gate.pass()
+	time.Sleep(time.Duration(m.delay.Load()))
 	m.applies.Add(1)
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -175,7 +175,7 @@ func (m raftMachine) Apply(entry *raft.Log) any {
 		m.applying.start(m.tuning.applyStall)
 		began := time.Now()
 		err := m.config.Machine.Apply(entry.Index, entry.Term, entry.Data)
-		m.replayTime.Add(int64(time.Since(began)))
+		m.noteApplyTime(time.Since(began))
 		m.applying.stop()
 		if err != nil {
 			m.fail(err)

@@ -14,6 +14,8 @@ const (
 	commitDelay = 20 * time.Millisecond
 	// callTimeout bounds the calls whose answers do not wait for a disk.
 	callTimeout = 2 * time.Second
+	// redialInterval is the pause before a broken checkpoint transfer resumes.
+	redialInterval = 250 * time.Millisecond
 	// voteTimeout outlasts the longest election.
 	voteTimeout = 2 * raftTimeout
 	// presenceTime is how recently a follower must have answered to count as present.
@@ -22,9 +24,10 @@ const (
 	maxAppendEntries = 64
 	// maxAppendBytes ends an append, after the entry that reaches it.
 	maxAppendBytes = 2 << 20
-	// maxUnappliedBytes is how far a follower's machine may trail what has
-	// committed. A failover waits for that much, and it fits the log's cache.
+	// A follower's machine may trail what has committed by so many bytes, which fit the
+	// log's cache, and by about so much work. A failover waits for it.
 	maxUnappliedBytes = 8 << 20
+	maxUnappliedTime  = 500 * time.Millisecond
 	// entryWeightBytes stands for what replaying an entry costs whatever its size.
 	entryWeightBytes = 1 << 10
 	// A snapshot waits for logPerDirtyByte times more log than it would save, up to

@@ -14,6 +14,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"braid/internal/durable"
+	"braid/internal/wake"
 )
 
 // strictFS is the disk as Pebble sees it.
@@ -36,8 +37,8 @@ func (d strictFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File,
 	}
 	buffer := writeBuffers.Get().(*bufio.Writer)
 	buffer.Reset(f)
-	file := &strictFile{File: f, buffer: buffer, name: name, store: d.store, endTurn: func() {}}
-	if category == compactionCategory && path.Ext(name) != blobExtension {
+	file := &strictFile{File: f, buffer: buffer, name: name, store: d.store, endTurn: func() {}, compacting: category == compactionCategory}
+	if file.compacting && path.Ext(name) != blobExtension {
 		file.endTurn = d.store.awaitCompactionTurn()
 	}
 	return file, nil
@@ -117,7 +118,9 @@ type strictFile struct {
 	store  *Store
 	bytes  int64
 	// endTurn lets another compaction go on, once this file waits only for the disk.
-	endTurn func()
+	endTurn    func()
+	compacting bool
+	courtesy   wake.Courtesy
 }
 
 // Pebble writes a block at a time, and the kernel takes large writes at a much lower cost per byte.
@@ -138,6 +141,9 @@ func (f *strictFile) flushThen(next func() error) error {
 }
 
 func (f *strictFile) Write(b []byte) (int, error) {
+	if f.compacting { // clients may be waiting for a flush
+		f.courtesy.GiveWay()
+	}
 	n, err := f.buffer.Write(b)
 	f.check(err)
 	f.bytes += int64(n)
