@@ -30,8 +30,8 @@ const (
 	markLongPart
 )
 
-// forwardErrors numbers the ways in which a forwarded request can end.
-var forwardErrors = []error{nil, errNotLeader, ErrOutcomeUnknown, ErrUnavailable, ErrDiskFull, ErrUnfinished, ErrNothing}
+// forwardErrors numbers the ways in which a forwarded request can end. An error precedes those that it wraps.
+var forwardErrors = []error{nil, errNotLeader, ErrOutcomeUnknown, ErrUnavailable, ErrDiskFull, ErrInterrupted, ErrUnfinished, ErrNothing}
 
 const forwardHeadBytes = 3 + 4 + 3*8 + 2
 

@@ -38,7 +38,7 @@ func TestAPauseBetweenTwoPartsLosesAndRepeatsNothing(t *testing.T) {
 	r, done := request(pipeline...), make(chan error, 1)
 	c.nodes[leader].SlowDown(1)
 	resume := c.nodes[leader].PauseAfterWrite(1, func() { done <- c.nodes[follower].Do(t.Context(), 1, r, cluster.Forward) })
-	if err := <-done; !errors.Is(err, cluster.ErrUnfinished) {
+	if err := <-done; !errors.Is(err, cluster.ErrInterrupted) {
 		t.Fatalf("after %d replies: %v", r.Replies.Len(), err)
 	}
 	resume()

@@ -22,9 +22,10 @@ var (
 	ErrDiskFull = errors.New("the disk is nearly full: commands that add data are refused until there is room")
 	// ErrResharded asks the caller to route the commands again, by the node's present Topology.
 	ErrResharded = errors.New("the shard has split")
-	// ErrUnfinished asks the caller to send the replies so far, Advance, and call Do again. Either
-	// the replies fill their buffer, or the leader stopped serving between two parts of the request.
+	// ErrUnfinished asks the caller to send the replies so far, which may fill their buffer, Advance, and call Do again.
 	ErrUnfinished = errors.New("some commands are still to be run")
+	// ErrInterrupted is the ErrUnfinished of a leader that stopped serving between two parts of a request, as it does to split.
+	ErrInterrupted = fmt.Errorf("the leader has stopped serving: %w", ErrUnfinished)
 	// ErrNothing ends a Block that timed out or was cancelled with nothing to return.
 	ErrNothing = errors.New("nothing arrived")
 )
@@ -57,14 +58,14 @@ type Request struct {
 	decoder   fsm.Decoder
 	lastWrite int    // one past the last command that always needs the log
 	mayWrite  bool   // some command could change something
-	loads     bool   // its commands are pieces of a restore, which must take effect all or none
+	whole     bool   // its commands must share a log entry
 	token     uint64 // of the node that forwarded the request
 	slotCount int    // of the shard, as its sender knew it, or 0 for any
 
 	// While a shard serves the request:
 	term     uint64
 	logged   bool
-	admitted fsm.Commands // those that go into the next log entry
+	admitted fsm.Commands // those that may go into the next log entry; the queue cuts them to what does
 	waiter   *waiter
 	done     chan error
 }
@@ -73,7 +74,7 @@ type Request struct {
 func (r *Request) Reset(proto reply.Proto) {
 	r.Replies.Reset(proto)
 	r.commands.Reset()
-	r.loads = false
+	r.whole = false
 	r.lastWrite, r.mayWrite, r.slotCount, r.admitted, r.waiter = 0, false, 0, fsm.Commands{}, nil
 }
 
@@ -101,7 +102,7 @@ func (r *Request) Add(command *engine.Command, args [][]byte) {
 }
 
 func (r *Request) classify(command *engine.Command, position int) {
-	r.loads = r.loads || command.Name == "braid.load"
+	r.whole = r.whole || command.Flags&engine.Undivided != 0
 	r.mayWrite = r.mayWrite || command.Flags&engine.Write != 0
 	if command.Flags&(engine.Write|engine.Polls) == engine.Write {
 		r.lastWrite = position + 1
@@ -109,7 +110,7 @@ func (r *Request) classify(command *engine.Command, position int) {
 }
 
 // isDivisible reports whether r may span log entries. A large request shares its memory with a single one.
-func (r *Request) isDivisible() bool { return !r.loads && r.Size() < fsm.LargeBytes }
+func (r *Request) isDivisible() bool { return !r.whole && r.Size() < fsm.LargeBytes }
 
 // Writes reports whether r is sure to go into the log.
 func (r *Request) Writes() bool { return r.lastWrite > 0 }

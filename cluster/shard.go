@@ -138,22 +138,17 @@ func (s *shard) write(r *Request) error {
 	if s.full.Load() {
 		end = r.countBeforeGrowth()
 	}
-	for first := 0; first < end; {
-		count := end - first
-		if r.isDivisible() {
-			count = s.writes.partSize(count)
-		}
-		r.admitted = r.commands.Slice(first, first+count)
+	for first := 0; first < end; first += r.admitted.Len() {
+		r.admitted = r.commands.Slice(first, end)
 		err := errNotLeader
-		if s.accepts() && s.enqueue(r) {
+		if (first == 0 || s.accepts()) && s.enqueue(r) {
 			err = <-r.done
 		}
 		if first > 0 && errors.Is(err, errNotLeader) {
-			return ErrUnfinished
+			return ErrInterrupted
 		} else if err != nil {
 			return err
 		}
-		first += count
 	}
 	if end < r.Len() {
 		return ErrDiskFull

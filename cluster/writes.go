@@ -21,7 +21,7 @@ type batch struct {
 	header   fsm.Header
 	waiters  []*waiter
 	requests []*Request
-	commands int // of the requests
+	load     load // of the requests
 	slow     bool
 	made     time.Time
 	giveUp   time.Time
@@ -32,14 +32,14 @@ type batch struct {
 type writeQueue struct {
 	wake chan struct{}
 
-	mu          sync.Mutex
-	term        uint64
-	serial      uint64
-	queued      []*Request
-	moved       time.Time // when the head of queued last changed
-	proposed    []*batch
-	company     company
-	commandTime time.Duration // the recent average
+	mu       sync.Mutex
+	term     uint64
+	serial   uint64
+	queued   []*Request
+	moved    time.Time // when the head of queued last changed
+	proposed []*batch
+	company  company
+	pace
 }
 
 // enqueue checks the range under the queue's lock, since a split empties the queue first.
@@ -171,7 +171,7 @@ func (s *shard) nextBatch(entry *fsm.Entry) (*batch, []byte) {
 		q.refuseQueued(errNotLeader)
 		return nil, nil
 	}
-	requests, commands := q.takeRequests()
+	requests, load := q.takeRequests(s.readsDisk)
 	var waiters []*waiter
 	if !s.paused.Load() {
 		waiters = s.waiters.enlist(requests)
@@ -185,8 +185,8 @@ func (s *shard) nextBatch(entry *fsm.Entry) (*batch, []byte) {
 		header:   header,
 		waiters:  waiters,
 		requests: requests,
-		commands: commands,
-		slow:     q.isSlow(commands),
+		load:     load,
+		slow:     q.isSlow(load),
 		made:     q.moved,
 		giveUp:   q.moved.Add(stallTime),
 	}

@@ -24,6 +24,7 @@ const (
 	WholeShard                         // has no keys and runs on every shard
 	Connection                         // served by the connection, not by the engine
 	Internal                           // made by the server; clients cannot send it
+	Undivided                          // a pipeline that has it takes effect all or none
 
 	// These only show in COMMAND.
 	Fast

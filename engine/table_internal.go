@@ -16,7 +16,7 @@ var (
 	watchCommand        = &Command{Name: "braid.watch", Arity: 2, Flags: Internal | ReadOnly, FirstKey: 1, LastKey: 1, KeyStep: 1, run: watchToken}
 
 	exportCommand  = &Command{Name: "braid.export", Arity: -1, Flags: Internal | ReadOnly, FirstKey: 1, LastKey: -1, KeyStep: 1, run: exportKeys}
-	loadCommand    = &Command{Name: "braid.load", Arity: 3, Flags: Internal | Write | Grows, run: loadPiece, findKeys: loadedKey}
+	loadCommand    = &Command{Name: "braid.load", Arity: 3, Flags: Internal | Write | Grows | Undivided, run: loadPiece, findKeys: loadedKey}
 	restoreCommand = &Command{Name: "braid.restore", Arity: 3, Flags: Internal | Write | WholeShard, run: restoreStep}
 
 	// A transaction takes the name that has its members' flags.

@@ -61,6 +61,12 @@ func (r *Reader) lookUp(key []byte) (value []byte, known bool) {
 	return value, known
 }
 
+// Knows reports whether Get would answer for key without asking Pebble.
+func (r *Reader) Knows(key []byte) bool {
+	_, known := r.lookUp(key)
+	return known
+}
+
 func (p pending) find(key string) (value []byte, changed bool) {
 	if value, changed = p.points.Get(key); !changed {
 		_, _, changed = p.rangeOver(key)

@@ -18,9 +18,6 @@ var errRouteAgain = errors.New("route the command again")
 
 func (r *run) resharded() bool { return errors.Is(r.err, cluster.ErrResharded) }
 
-// interrupted reports whether r's leader stopped serving between two of its parts, as it does to split.
-func (r *run) interrupted() bool { return r.Writes() && errors.Is(r.err, cluster.ErrUnfinished) }
-
 // expect ties r to the range that the current command was routed by.
 func (c *conn) expect(r *run) {
 	r.slots = c.routedBy.Shard(r.shard).Slots
@@ -32,7 +29,7 @@ func (c *conn) expect(r *run) {
 func (c *conn) regroup() {
 	b, routedBy := c.batch, c.routedBy
 	for i := 0; i < len(b.runs) && len(b.runs) > 1; i++ {
-		if b.runs[i].resharded() || b.runs[i].interrupted() {
+		if b.runs[i].resharded() || errors.Is(b.runs[i].err, cluster.ErrInterrupted) {
 			c.routedBy = c.server.node.Topology()
 			c.divide(b.runs[i])
 		}

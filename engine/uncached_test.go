@@ -1,0 +1,34 @@
+package engine
+
+import (
+	"iter"
+	"testing"
+)
+
+func pipelineOf(line string, first int) iter.Seq[[][]byte] {
+	return func(yield func([][]byte) bool) {
+		command := numbered(line, inOrder)
+		for i := first; i < first+100 && yield(command(i)); i++ {
+		}
+	}
+}
+
+func TestGuessingWhichPipelinesReadFromDisk(t *testing.T) {
+	h := newHarness(t)
+	want := func(line string, first int, reads bool) {
+		t.Helper()
+		if got := h.WouldReadDisk(pipelineOf(line, first)); got != reads {
+			t.Errorf("%s from %d: got %v", line, first, got)
+		}
+	}
+	h.pump(1000, numbered("XADD s# * f v", inOrder))
+	want("DEL s#", 0, false)
+	h.reopen()
+	want("DEL s#", 0, true)
+	want("XREADGROUP GROUP g c STREAMS s# >", 0, true)
+	want("SET absent# v", 0, false)
+	h.pump(100, numbered("XADD s# * f v", inOrder))
+	want("DEL s#", 0, false)
+	want("DEL s#", 100, true)
+	h.check(h.View(h.nowMs, func(*Step) { want("DEL s#", 0, true) }))
+}
