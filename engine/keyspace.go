@@ -100,15 +100,13 @@ const (
 	maxPendingRanges  = 4 << 10
 	maxDirtyItems     = 128 << 10
 	maxSavedAtOnce    = 4 << 10
-	// With so many dirty items, sealed chunks go to Pebble without them.
-	minSparedItems = 1 << 10
 	// maxNewcomers keeps new objects within the processor's cache.
 	maxNewcomers = 512
 )
 
 // relieve writes back if need be. It runs between log entries.
 func (k *keyspace) relieve() {
-	if k.dirtyGoal == 0 && k.pendingIsFull() && k.store.MostlyNew() && len(k.dirty) > min(minSparedItems, k.budgetBytes>>12) {
+	if k.dirtyGoal == 0 && k.pendingIsFull() && k.store.MostlyNew() && k.hasMuchToSave() {
 		must(k.store.CommitEarly())
 	}
 	// Large entries must not pile up behind a write-back in steps.
@@ -117,6 +115,12 @@ func (k *keyspace) relieve() {
 	} else if k.dirtyGoal > 0 || k.pendingIsFull() || k.dirtyBytes > k.budgetBytes*7/8 || len(k.dirty) > maxDirtyItems {
 		k.advanceWriteBack()
 	}
+}
+
+// hasMuchToSave reports whether sealed chunks should go to Pebble without the dirty items.
+func (k *keyspace) hasMuchToSave() bool {
+	const manyItems = 1 << 10
+	return len(k.dirty) > min(manyItems, k.budgetBytes>>12) || k.dirtyBytes > maxPendingBytes
 }
 
 // advanceWriteBack saves some dirty items, or if few are left, writes back and

@@ -141,6 +141,11 @@ func (s *streamValue) admitPage(key stream.Key, page stream.Page) *streamPage {
 		cache.chunks = append(cache.chunks, loadedChunk{key, page.MemoryBytes()})
 		cache.chunkBytes += page.MemoryBytes()
 	}
+	return s.attachPage(key, page)
+}
+
+func (s *streamValue) attachPage(key stream.Key, page stream.Page) *streamPage {
+	cache := s.ensureCache()
 	if cache.pages == nil {
 		cache.pages = map[stream.Key]*streamPage{}
 	}
@@ -208,9 +213,19 @@ func (s *streamValue) Put(key stream.Key, record []byte) {
 
 // Keep implements stream.Store.
 func (s *streamValue) Keep(key stream.Key, page stream.Page) {
-	if s.call.isMostlyIdle() {
-		s.admitPage(key, page).stored = true
+	if s.call.hasRoom() {
+		s.attachPage(key, page).stored = true
 	}
+}
+
+// Hold implements stream.Store.
+func (s *streamValue) Hold(key stream.Key, page stream.Page, lifeBytes int) (held bool) {
+	c := s.call
+	if held = c.dirtyGoal == 0 && max(lifeBytes, c.dirtyBytes) < c.budgetBytes/2; held {
+		s.attachPage(key, page)
+		s.Changed(key, page)
+	}
+	return held
 }
 
 // Delete implements stream.Store.

@@ -23,6 +23,7 @@ type chunk struct {
 	starts []uint32
 	// droppedBytes is what has been cut off the front of data, and is still in its memory.
 	droppedBytes int
+	lent         bool // a record shares data
 }
 
 func decodeChunk(record []byte) (Page, error) {
@@ -48,7 +49,10 @@ func (c *chunk) decode(data []byte) error {
 	return d.finish()
 }
 
-func (c *chunk) Encode() []byte { return bytes.Clone(c.data) }
+func (c *chunk) Encode() []byte {
+	c.lent = true
+	return c.data
+}
 
 func (c *chunk) MemoryBytes() int { return c.droppedBytes + cap(c.data) + 4*cap(c.starts) }
 
@@ -107,6 +111,9 @@ func (c *chunk) cut(lo, hi int) {
 	if lo == 0 {
 		c.data, c.starts, c.droppedBytes = c.data[to:], c.starts[hi:], c.droppedBytes+to
 		return
+	}
+	if c.lent {
+		c.data, c.droppedBytes, c.lent = bytes.Clone(c.data), 0, false
 	}
 	c.data, c.starts = append(c.data[:from], c.data[to:]...), slices.Delete(c.starts, lo, hi)
 	for i := lo; i < len(c.starts); i++ {

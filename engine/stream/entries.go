@@ -11,6 +11,8 @@ const (
 	// and the shard has taken in about maxTailAgeBytes since it was opened.
 	minChunkBytes   = 256
 	maxTailAgeBytes = 2 << 20
+	// A chunk under minHeldBytes was sealed early, so its stream is not busy.
+	minHeldBytes = maxChunkBytes / 4
 	// changeBytes is what a change is taken to weigh besides its entry.
 	changeBytes = 64
 )
@@ -77,10 +79,18 @@ func (s *Stream) Add(id ID, fields [][]byte, limits NodeLimits, stamp uint64) {
 	}
 }
 
+// seal spares the disk a busy capped stream's chunks, most of which are trimmed before the next write-back.
+// Whether they are held must not change what is stored, so one that Put would divide never is.
 func (s *Stream) seal() {
-	s.store.Put(Key{ChunkSpace, s.chunks.next}, s.tail.data)
+	key, starts := Key{ChunkSpace, s.chunks.next}, s.tail.starts[:0]
+	if size := len(s.tail.data); s.chunks.isCapped() && size >= minHeldBytes && size <= maxChunkBytes &&
+		s.store.Hold(key, new(s.tail), s.RoughBytes()) {
+		starts = make([]uint32, 0, s.tail.len())
+	} else {
+		s.store.Put(key, s.tail.data)
+	}
 	s.chunks.next++
-	s.tail = chunk{starts: s.tail.starts[:0]}
+	s.tail = chunk{starts: starts}
 }
 
 func (s *Stream) addToNode(id ID, fields [][]byte, limits NodeLimits) {

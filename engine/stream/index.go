@@ -7,9 +7,8 @@ import (
 
 const (
 	indexFanout = 8
-	// What is trimmed off the front is deleted once it reaches either of these, or half of what is left.
+	// What is trimmed off the front is deleted once it reaches this, or garbagePages.
 	maxGarbageBytes = 4 << 20
-	maxGarbagePages = 256
 	// Trimming soon reaches the new pages of an index that it has kept shorter than this.
 	maxCappedPages = 4 << 10
 )
@@ -126,6 +125,8 @@ func (x *index) totals() (bytes, leaves int) {
 	return bytes, leaves
 }
 
+func (x *index) isCapped() bool { return x.reclaimed > 0 && x.next-x.reclaimed < maxCappedPages }
+
 func (x *index) lastLeaf() *ref { return &x.refs[len(x.refs)-1] }
 
 func (x pagedIndex) key(number uint64) Key { return Key{x.space, number} }
@@ -139,7 +140,7 @@ func (x pagedIndex) push(first ID) {
 	for at := len(x.refs) - indexFanout; at > 0 && sameLevel(x.refs[at:]); at = len(x.refs) - indexFanout {
 		page := indexPage{x.refs[at:]}
 		x.store.Put(x.key(x.next), page.Encode())
-		if x.reclaimed > 0 && x.next-x.reclaimed < maxCappedPages {
+		if x.isCapped() {
 			x.store.Keep(x.key(x.next), &indexPage{slices.Clone(page.refs)})
 		}
 		x.refs = append(x.refs[:at], summarize(page.refs, x.next))
@@ -240,6 +241,9 @@ func (x pagedIndex) unfold(i int) {
 	x.store.Delete(x.key(number))
 }
 
+// garbagePages is how many trimmed pages are worth a range deletion, beside so many live leaves.
+func garbagePages(leaves int) uint64 { return uint64(min(leaves/2, 8+leaves/16, 256)) }
+
 // reclaim deletes what lies before the first leaf, in ranges that touch and do not overlap.
 func (x pagedIndex) reclaim() {
 	oldest := x.next
@@ -250,7 +254,7 @@ func (x pagedIndex) reclaim() {
 		x.garbageBytes = 0
 		return
 	}
-	if _, leaves := x.totals(); x.garbageBytes >= maxGarbageBytes || oldest-x.reclaimed >= uint64(min(maxGarbagePages, leaves/2)) {
+	if _, leaves := x.totals(); x.garbageBytes >= maxGarbageBytes || oldest-x.reclaimed >= garbagePages(leaves) {
 		x.store.DeleteRange(x.key(x.reclaimed), x.key(oldest))
 		x.reclaimed, x.garbageBytes = oldest, 0
 	}

@@ -31,7 +31,7 @@ type Record struct {
 
 // Page is a decoded record.
 type Page interface {
-	// Encode returns the record, in memory of its own.
+	// Encode returns the record, whose bytes never change again.
 	Encode() []byte
 	// MemoryBytes is the heap that the page holds. It takes constant time.
 	MemoryBytes() int
@@ -47,6 +47,9 @@ type Store interface {
 	Put(key Key, record []byte)
 	// Keep offers the cache the page of a record that was just Put, since it will soon be loaded.
 	Keep(key Key, page Page)
+	// Hold is Changed for a new page that is likely to be deleted after lifeBytes more have been added to
+	// its stream. It does nothing, and reports so, unless the page can stay unsaved for that long.
+	Hold(key Key, page Page, lifeBytes int) (held bool)
 	// Records reads the first few of those that were Put in [from, to), where there is one: at most count.
 	Records(from, to Key, count int) []Record
 	// RecordBytes is the size of what was Put under key, or 0.

@@ -42,6 +42,14 @@ func (m *memoryStore) HeaderChanged()             {}
 func (m *memoryStore) WakeBy(int64)               {}
 func (m *memoryStore) RetainBy(int64)             {}
 
+// Hold takes every other page, so that both ways are tested.
+func (m *memoryStore) Hold(key Key, page Page, _ int) (held bool) {
+	if held = key.Number%2 == 0; held {
+		m.Changed(key, page)
+	}
+	return held
+}
+
 func (m *memoryStore) Delete(key Key) {
 	delete(m.records, key)
 	delete(m.pages, key)

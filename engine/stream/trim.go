@@ -26,6 +26,8 @@ type Trim struct {
 	References  References
 }
 
+func (t *Trim) takesWholeNodesOnly() bool { return t.Approximate && t.References == KeepReferences }
+
 // Trim removes entries and returns how many. If none, the header needs no saving.
 func (s *Stream) Trim(t *Trim) (removed int) {
 	length := s.length
@@ -33,7 +35,7 @@ func (s *Stream) Trim(t *Trim) (removed int) {
 		s.emptied = nil
 		s.store.HeaderChanged()
 	}
-	if length == 0 {
+	if length == 0 || t.takesWholeNodesOnly() && !t.ByID && length-t.MaxLen < s.nodes.refs[0].entries {
 		return 0
 	}
 	last := *s.nodes.lastLeaf()
@@ -47,7 +49,6 @@ func (s *Stream) Trim(t *Trim) (removed int) {
 
 // trimNodes goes node by node like Redis, though it takes any number of whole nodes in one step.
 func (s *Stream) trimNodes(t *Trim) {
-	wholeNodesOnly := t.Approximate && t.References == KeepReferences
 	length, limit := s.length, math.MaxInt
 	if t.Limit > 0 {
 		limit = t.Limit
@@ -74,7 +75,7 @@ func (s *Stream) trimNodes(t *Trim) {
 			continue
 		}
 		node, _ := s.nodeIndex().at(at)
-		if wholeNodesOnly || node.entries > allowed {
+		if t.takesWholeNodesOnly() || node.entries > allowed {
 			break
 		}
 		isExcess := at+node.entries <= wholeEnd
