@@ -162,25 +162,26 @@ func TestSlowMachineHoldsAppendsBack(t *testing.T) {
 	r.settle()
 }
 
-func TestAFollowerTakesOnlyWhatItCanSoonApply(t *testing.T) {
+func TestAFewSlowEntriesAreALongBacklog(t *testing.T) {
 	t.Parallel()
-	const entryTime, entries = 50 * time.Millisecond, 300
 	r := newRig(t, 3)
 	leader := r.leader()
 	slow := r.others(leader)[0]
-	slow.machine.delay.Store(int64(entryTime))
+	slow.machine.delay.Store(int64(maxUnappliedTime / 10))
 	leader.propose(20, 0)
 	r.settle()
+	slow.machine.delay.Store(0)
+	applied := slow.applied.Load()
+	if slow.trailsFar(applied + 30) {
+		t.Error("an idle machine holds appends back")
+	}
 
 	slow.machine.gate.shut()
 	leader.propose(1, 0)
 	eventually(t, "the machine is stuck", slow.applying.running)
-	leader.propose(entries, 0)
-	time.Sleep(10 * commitDelay)
-	if taken := slow.Stats().LastIndex - slow.applied.Load(); taken > entries*2/3 {
-		t.Errorf("a follower took %d entries, which are %v of work", taken, time.Duration(taken)*entryTime)
+	if few, many := slow.trailsFar(applied+5), slow.trailsFar(applied+30); few || !many {
+		t.Errorf("5 entries are too many: %v; 30 are: %v", few, many)
 	}
-	slow.machine.delay.Store(0)
 	slow.machine.gate.open()
 	r.settle()
 }
