@@ -100,7 +100,7 @@ func (a *applier) Applied(err error) {
 		a.shard.failBatch(b, ErrOutcomeUnknown)
 		return
 	}
-	a.shard.writes.notePace(b.load, time.Since(a.began))
+	a.shard.writes.notePace(b.work, time.Since(a.began))
 	a.shard.writes.expectCompany(b)
 	for _, r := range b.requests {
 		if r != nil {

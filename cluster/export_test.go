@@ -11,7 +11,7 @@ func (n *Node) SlowDown(id ShardID) {
 	q := &n.replica(id).shard.writes
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.commandTime = time.Second
+	q.pace.commandTime = time.Second
 }
 
 // PauseAfterWrite starts write, and pauses the shard as for a handover while the first entry is in flight.

@@ -56,3 +56,26 @@ func TestAReadSeesAWriteThatWasAnsweredAheadOfItsEntry(t *testing.T) {
 		want(t, c.nodes[follower], fmt.Sprintf("$%d %d", len(fmt.Sprint(i+1)), i+1), "GET n")
 	}
 }
+
+func TestAPipelineOnKeysThatAreOnDiskStartsInSmallParts(t *testing.T) {
+	c := startTrio(t)
+	var sets, deletions []string
+	for i := range 500 {
+		sets, deletions = append(sets, fmt.Sprint("SET k", i, " v")), append(deletions, fmt.Sprint("DEL k", i))
+	}
+	leader, _, _ := c.roles()
+	want(t, c.nodes[leader], strings.TrimSpace(strings.Repeat("+OK ", len(sets))), sets...)
+	c.wantEqualReplicas()
+	for i := range c.nodes {
+		c.stop(i)
+	}
+	for i := range c.nodes {
+		c.start(i)
+	}
+	leader, _, _ = c.roles()
+	before := c.nodes[leader].AppliedIndexes()[1]
+	want(t, c.nodes[leader], strings.TrimSpace(strings.Repeat(":1 ", len(deletions))), deletions...)
+	if entries := c.nodes[leader].AppliedIndexes()[1] - before; entries < 4 {
+		t.Errorf("the pipeline took %d entries", entries)
+	}
+}

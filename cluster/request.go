@@ -66,6 +66,7 @@ type Request struct {
 	term     uint64
 	logged   bool
 	admitted fsm.Commands // those that may go into the next log entry; the queue cuts them to what does
+	warmth   warmth       // of admitted
 	waiter   *waiter
 	done     chan error
 }

@@ -138,10 +138,11 @@ func (s *shard) write(r *Request) error {
 	if s.full.Load() {
 		end = r.countBeforeGrowth()
 	}
+	// Each turn offers all that is left, and the queue cuts r.admitted to what it takes.
 	for first := 0; first < end; first += r.admitted.Len() {
 		r.admitted = r.commands.Slice(first, end)
 		err := errNotLeader
-		if (first == 0 || s.accepts()) && s.enqueue(r) {
+		if (first == 0 || s.accepts()) && s.enqueue(r) { // serve has asked for the first part
 			err = <-r.done
 		}
 		if first > 0 && errors.Is(err, errNotLeader) {

@@ -21,7 +21,7 @@ type batch struct {
 	header   fsm.Header
 	waiters  []*waiter
 	requests []*Request
-	load     load // of the requests
+	work     work // of the requests
 	slow     bool
 	made     time.Time
 	giveUp   time.Time
@@ -39,11 +39,14 @@ type writeQueue struct {
 	moved    time.Time // when the head of queued last changed
 	proposed []*batch
 	company  company
-	pace
+	pace     pace
 }
 
 // enqueue checks the range under the queue's lock, since a split empties the queue first.
 func (s *shard) enqueue(r *Request) bool {
+	if r.warmth = warm; r.admitted.Len() > minPartCommands && s.store.HasColdKeys() {
+		r.warmth = unsampled
+	}
 	q := &s.writes
 	q.mu.Lock()
 	owned, _ := s.store.Ownership()
@@ -133,6 +136,7 @@ func (s *shard) propose(ctx context.Context) {
 		// Those just answered go first, so that a reader can block again in time to join this entry.
 		runtime.Gosched()
 		s.writes.awaitCompany()
+		s.sampleQueued()
 		if s.proposeBatch(&entry) {
 			continue
 		}
@@ -171,7 +175,7 @@ func (s *shard) nextBatch(entry *fsm.Entry) (*batch, []byte) {
 		q.refuseQueued(errNotLeader)
 		return nil, nil
 	}
-	requests, load := q.takeRequests(s.readsDisk)
+	requests, total := q.takeRequests()
 	var waiters []*waiter
 	if !s.paused.Load() {
 		waiters = s.waiters.enlist(requests)
@@ -185,8 +189,8 @@ func (s *shard) nextBatch(entry *fsm.Entry) (*batch, []byte) {
 		header:   header,
 		waiters:  waiters,
 		requests: requests,
-		load:     load,
-		slow:     q.isSlow(load),
+		work:     total,
+		slow:     q.pace.isSlow(total),
 		made:     q.moved,
 		giveUp:   q.moved.Add(stallTime),
 	}

@@ -51,7 +51,7 @@ type Engine struct {
 	applied              atomic.Uint64
 	nextDue, keys, bytes atomic.Int64
 	dirtyBytes           atomic.Int64
-	uncachedKeys         atomic.Int64
+	coldKeys             atomic.Int64
 }
 
 type ownership struct {
@@ -102,7 +102,7 @@ func (e *Engine) publish() {
 	}
 	e.nextDue.Store(k.nextDueMs())
 	e.keys.Store(k.totalKeys)
-	e.uncachedKeys.Store(k.totalKeys - int64(len(k.objects)))
+	e.coldKeys.Store(k.totalKeys - int64(len(k.objects)))
 	e.bytes.Store(int64(k.bytes))
 	e.dirtyBytes.Store(int64(k.dirtyBytes))
 	e.applied.Store(k.appliedIndex)

@@ -117,7 +117,7 @@ func (k *keyspace) relieve() {
 	}
 }
 
-// hasMuchToSave reports whether sealed chunks should go to Pebble without the dirty items.
+// hasMuchToSave reports whether a write-back would cost much more than the changes that are pending.
 func (k *keyspace) hasMuchToSave() bool {
 	const manyItems = 1 << 10
 	return len(k.dirty) > min(manyItems, k.budgetBytes>>12) || k.dirtyBytes > maxPendingBytes

@@ -221,7 +221,8 @@ func (s *streamValue) Keep(key stream.Key, page stream.Page) {
 // Hold implements stream.Store.
 func (s *streamValue) Hold(key stream.Key, page stream.Page, lifeBytes int) (held bool) {
 	c := s.call
-	if held = c.dirtyGoal == 0 && max(lifeBytes, c.dirtyBytes) < c.budgetBytes/2; held {
+	roomBytes := c.budgetBytes * 2 / 5 // what Memory allows for a batch on its way to Pebble
+	if held = c.dirtyGoal == 0 && max(lifeBytes, c.dirtyBytes) < roomBytes; held {
 		s.attachPage(key, page)
 		s.Changed(key, page)
 	}

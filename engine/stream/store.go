@@ -48,7 +48,7 @@ type Store interface {
 	// Keep offers the cache the page of a record that was just Put, since it will soon be loaded.
 	Keep(key Key, page Page)
 	// Hold is Changed for a new page that is likely to be deleted after lifeBytes more have been added to
-	// its stream. It does nothing, and reports so, unless the page can stay unsaved for that long.
+	// its stream. It does nothing, and reports so, unless the cache has room for that much.
 	Hold(key Key, page Page, lifeBytes int) (held bool)
 	// Records reads the first few of those that were Put in [from, to), where there is one: at most count.
 	Records(from, to Key, count int) []Record
