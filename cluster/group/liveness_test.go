@@ -72,6 +72,16 @@ func TestKilledLeaderIsReplacedAtOnceByTheFollowerThatIsAhead(t *testing.T) {
 	ahead.propose(1, 0)
 }
 
+func TestOnlyALaterAnswerClearsASuspectedLeader(t *testing.T) {
+	now := time.Now()
+	news := leaderNews{at: now.Add(-time.Second), suspectedAt: now}
+	for after, cleared := range map[time.Duration]bool{-time.Millisecond: false, time.Millisecond: true} {
+		if judged := news.after(opinion{reply: reply{leading: true}, asked: now.Add(after)}); judged.suspectedAt.IsZero() != cleared {
+			t.Errorf("asked %v after a connection ended: %+v", after, judged)
+		}
+	}
+}
+
 func TestSilentLeaderIsReplacedWithoutRaftsTimers(t *testing.T) {
 	t.Parallel()
 	if silenceLimit >= raftTimeout {

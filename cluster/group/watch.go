@@ -25,11 +25,11 @@ const (
 
 // leaderNews is what a replica last heard from a leader.
 type leaderNews struct {
-	leader    Member
-	term      uint64
-	at        time.Time
-	suspected bool // one of its connections has ended since
-	lost      bool // it is gone, silent, or no longer leads
+	leader      Member
+	term        uint64
+	at          time.Time
+	suspectedAt time.Time // when the latest of its connections ended, if any has since
+	lost        bool      // it is gone, silent, or no longer leads
 }
 
 // hear notes a message from the leader of term, and reports whether that is current.
@@ -47,7 +47,7 @@ func (g *Group) suspect(m Member) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if m == g.published.Leader {
-		g.heard.suspected = true
+		g.heard.suspectedAt = time.Now()
 		wake.Poke(g.alert)
 	}
 }
@@ -128,7 +128,7 @@ func (g *Group) watch() {
 		switch {
 		case state.Leading:
 			ledAt, wait = round, presenceTime
-		case state.Leader != Member{} && !news.suspected:
+		case state.Leader != Member{} && news.suspectedAt.IsZero():
 			ledAt, wait = round, silence-time.Since(news.at)
 		case state.Leader != Member{}:
 			if o, ok := p.poll([]Member{news.leader})[news.leader]; ok {
@@ -152,18 +152,26 @@ func (g *Group) watch() {
 	}
 }
 
-// judgeLeader settles a suspicion. A connection that was merely reset is no
-// reason for an election, and a dial that fails some other way is no evidence.
+// judgeLeader settles a suspicion, unless there is newer news.
 func (g *Group) judgeLeader(news leaderNews, o opinion) {
 	g.update(func() {
-		switch {
-		case g.heard != news || o.asked.Before(news.at):
-		case errors.Is(o.err, peer.ErrGone) || o.err == nil && !o.leading:
-			g.heard.lost = true
-		case o.err == nil:
-			g.heard.suspected = false
+		if g.heard == news {
+			g.heard = news.after(o)
 		}
 	})
+}
+
+// after takes in a suspected leader's answer. A connection that was merely reset is no
+// reason for an election, and a dial that fails some other way is no evidence.
+func (news leaderNews) after(o opinion) leaderNews {
+	switch {
+	case o.asked.Before(news.suspectedAt): // it may have died since
+	case errors.Is(o.err, peer.ErrGone) || o.err == nil && !o.leading:
+		news.lost = true
+	case o.err == nil:
+		news.suspectedAt = time.Time{}
+	}
+	return news
 }
 
 // rank breaks ties between equal logs, differently in each group so that leaders spread.
