@@ -17,7 +17,8 @@ FAULTS := ./jepsen/chaos ./jepsen/chaos/measure
 # Its overload tests need the machine to themselves.
 ALONE := ./jepsen/scenarios
 TEST_HEAVY = @go test -tags heavy -count 1 -p 1 -timeout 60m -run '^($(HEAVY_TESTS))$$' $(TESTFLAGS)
-FUZZTIME ?= 5s
+# A count, since Go can mistake the end of a duration for a failure.
+FUZZTIME ?= 30000x
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST_DIR ?= bin/dist
