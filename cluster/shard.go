@@ -142,7 +142,7 @@ func (s *shard) write(r *Request) error {
 	for first := 0; first < end; first += r.admitted.Len() {
 		r.admitted = r.commands.Slice(first, end)
 		err := errNotLeader
-		if (first == 0 || s.accepts()) && s.enqueue(r) { // serve has asked for the first part
+		if s.accepts() && s.enqueue(r) {
 			err = <-r.done
 		}
 		if first > 0 && errors.Is(err, errNotLeader) {
