@@ -17,6 +17,8 @@ import (
 	"time"
 
 	"github.com/alecthomas/kong"
+
+	"braid/jepsen/bench/load"
 )
 
 type options struct {
@@ -27,6 +29,7 @@ type options struct {
 	Runs       int           `help:"Runs of each peer." default:"3"`
 	Hold       time.Duration `help:"Length of Braid's runs in a held row. Other peers keep to --duration." default:"1m"`
 	HeldRuns   int           `help:"Runs of that length, up to --runs." default:"1"`
+	Inputs     uint64        `help:"Draw the entries' size and content, the names and the caps from this seed. 0 is the usual inputs." placeholder:"SEED"`
 	Smoke      bool          `help:"Only show that the rows work: one brief run each, on little data."`
 	CPUProfile string        `help:"Save the CPU profiles of Braid's nodes in this directory." type:"path" placeholder:"DIR"`
 	Markdown   string        `help:"Also write the tables to this file." type:"path" placeholder:"FILE"`
@@ -49,6 +52,7 @@ func (o options) run(ctx context.Context) error {
 	if o.Smoke {
 		o.Runs, o.Duration, o.Hold = 1, 100*time.Millisecond, 100*time.Millisecond
 	}
+	load.Usual = load.Draw(o.Inputs)
 	chosen, err := chooseRows(o.Rows)
 	if err != nil {
 		return err
@@ -82,7 +86,7 @@ func (o options) run(ctx context.Context) error {
 func chooseRows(patterns []string) ([]row, error) {
 	var chosen []row
 	for _, pattern := range patterns {
-		matches := slices.DeleteFunc(slices.Clone(rows), func(r row) bool {
+		matches := slices.DeleteFunc(allRows(), func(r row) bool {
 			matched, _ := path.Match(pattern, r.name) // a bad pattern matches nothing
 			return !matched
 		})

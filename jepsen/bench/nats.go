@@ -161,7 +161,7 @@ func (s *natsServer) consumer(string) (load.Step, error) {
 			}
 		}
 		ackSubject, payload, err := conn.receive()
-		if err == nil && len(payload) != load.Order.ValueBytes {
+		if err == nil && len(payload) != load.Usual.Entry.Bytes() {
 			err = fmt.Errorf("expected an entry, got %q", payload)
 		}
 		conn.publish(string(ackSubject), "", nil)

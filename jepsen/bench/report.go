@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+
+	"braid/jepsen/bench/load"
 )
 
 // A metric is one figure of a sample.
@@ -158,8 +160,8 @@ func (r report) markdown(o options) string {
 			times("%.2f", c.sharded), times("%g", c.mustSharded), c.verdict()})
 	}
 	method := fmt.Sprintf("Servers and load share %d cores (%s/%s). A figure is the median of %d x %v; in a held row, Braid's is of %d x %v.\n"+
-		"\"12 x 100\" is 12 connections with pipelines of 100. Reads and claims count entries. A latency's ratio is the peer's over Braid's.\n",
-		runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, o.Runs, o.Duration, min(o.Runs, o.HeldRuns), o.Hold)
+		"\"12 x 100\" is 12 connections with pipelines of 100. Reads and claims count entries. A latency's ratio is the peer's over Braid's.\n%v\n",
+		runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, o.Runs, o.Duration, min(o.Runs, o.HeldRuns), o.Hold, load.Usual)
 	if o.Smoke {
 		method = "This was a smoke run: it shows that the rows work, and its figures mean nothing.\n"
 	}

@@ -79,7 +79,7 @@ func delivery(s server, _ bool) (*job, error) {
 	if err != nil {
 		return nil, err
 	}
-	send, err := s.appender(lanes[0], load.Order, trim{})
+	send, err := s.appender(lanes[0], load.Usual.Entry, trim{})
 	if err != nil {
 		return nil, err
 	}

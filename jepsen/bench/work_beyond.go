@@ -20,10 +20,11 @@ const eventsPerPipeline = 100
 // checked uses XAPPEND, with the ID that the stream's last append was given.
 func (e events) checked(s server, small bool) (*job, error) {
 	return overRESP(e.with(func(conn *load.Conn, keys []string) func() error {
-		source, entry := load.NewSource(load.Order), load.AppendArgs(nil, "ENTRY", "1")
+		shape := load.Usual.Entry
+		source, entry := load.NewSource(shape), load.AppendArgs(nil, "ENTRY", strconv.Itoa(shape.Fields))
 		heads, last := make([][]byte, len(keys)), make([][]byte, len(keys))
 		for i, key := range keys {
-			heads[i], last[i] = load.AppendArgs(load.AppendArray(nil, 3+4*e.batch), "XAPPEND", key), []byte("0-0")
+			heads[i], last[i] = load.AppendArgs(load.AppendArray(nil, 3+(2+2*shape.Fields)*e.batch), "XAPPEND", key), []byte("0-0")
 		}
 		return func() error {
 			for i := range keys {
@@ -51,7 +52,7 @@ func (e events) unchecked(s server, small bool) (*job, error) {
 		for _, key := range keys {
 			turns = append(turns, slices.Repeat([]string{key}, e.batch)...)
 		}
-		appender := load.NewAppender(conn, turns, load.Order)
+		appender := load.NewAppender(conn, turns, load.Usual.Entry)
 		return func() error { return appender.Append(eventsPerPipeline) }
 	}))(s, small)
 }
@@ -65,7 +66,7 @@ func (e events) with(sender func(conn *load.Conn, keys []string) func() error) r
 			steps[i] = func() (int, error) { return eventsPerPipeline, send() }
 		}
 		check := func(ops int64) error { return appends{}.check(s, keys, ops) }
-		return &job{run: closedLoop(steps), check: check, bytesPerOp: load.Order.Bytes()}, nil
+		return &job{run: closedLoop(steps), check: check, bytesPerOp: load.Usual.Entry.Bytes()}, nil
 	}
 }
 
@@ -97,7 +98,7 @@ func flow(s *respServer, lanes []lane, _ bool) (*job, error) {
 		return err
 	})
 	steps := stepsOf(lanes, func(l lane) load.Step {
-		appender := load.NewAppender(l.conn, []string{l.key}, load.Order)
+		appender := load.NewAppender(l.conn, []string{l.key}, load.Usual.Entry)
 		consumer := load.NewConsumer(l.conn, l.key, group, "reader", "COUNT", strconv.Itoa(count))
 		return func() (int, error) {
 			if err := appender.Append(count); err != nil {
@@ -108,7 +109,7 @@ func flow(s *respServer, lanes []lane, _ bool) (*job, error) {
 			return n, errors.Join(err, consumer.Ack())
 		}
 	})
-	return &job{run: closedLoop(steps), check: expectPending(s, lanes, 0), bytesPerOp: load.Order.Bytes()}, err
+	return &job{run: closedLoop(steps), check: expectPending(s, lanes, 0), bytesPerOp: load.Usual.Entry.Bytes()}, err
 }
 
 // lateness times each scheduled entry from when it was due until a blocked group reader has it. Its

@@ -8,21 +8,18 @@ import (
 	"braid/jepsen/rig"
 )
 
-const (
-	keyPipeline   = 100
-	fieldsPerHash = 10_000
-)
+const keyPipeline = 100
 
 // setIfAbsent writes deduplication keys, each new, that outlive the run.
 func setIfAbsent(s *respServer, lanes []lane, _ bool) (*job, error) {
-	shape := load.Shape{Fields: 1, ValueBytes: 16}
+	shape := load.Sized(1, 16)
 	head, tail := load.AppendArgs(load.AppendArray(nil, 6), "SET"), load.AppendArgs(nil, "NX", "EX", "3600")
 	steps := stepsOf(lanes, func(l lane) load.Step {
 		source, prefix, n := load.NewSource(shape), "{"+l.key+"}:seen:", 0
 		return func() (int, error) {
 			for range keyPipeline {
 				n++
-				out := load.AppendNumbered(append(l.conn.Out, head...), prefix, n)
+				out := load.AppendName(append(l.conn.Out, head...), prefix, n)
 				l.conn.Out = append(load.AppendArgs(out, source.Next().Value), tail...)
 			}
 			return keyPipeline, l.conn.Exchange(func() {
@@ -50,9 +47,9 @@ type hashes struct {
 func (*hashes) key(l lane) string { return "{" + l.key + "}:snapshots" }
 
 func (h *hashes) queuer(l lane) func() {
-	source, head := load.NewSource(load.Order), load.AppendArgs(load.AppendArray(nil, 4), "HSET", h.key(l))
+	source, head := load.NewSource(load.Usual.Entry), load.AppendArgs(load.AppendArray(nil, 4), "HSET", h.key(l))
 	return func() {
-		out := load.AppendNumbered(append(l.conn.Out, head...), "customer:", rand.N(fieldsPerHash))
+		out := load.AppendName(append(l.conn.Out, head...), "customer:", rand.N(load.Usual.HashFields))
 		l.conn.Out = load.AppendArgs(out, source.Next().Value)
 	}
 }
@@ -92,7 +89,7 @@ func transactions(s *respServer, lanes []lane, _ bool) (*job, error) {
 	var h hashes
 	multi, exec := rig.AppendCommand(nil, "MULTI"), rig.AppendCommand(nil, "EXEC")
 	steps := stepsOf(lanes, func(l lane) load.Step {
-		events, queueSnapshot := load.NewAppender(l.conn, []string{l.key}, load.Order), h.queuer(l)
+		events, queueSnapshot := load.NewAppender(l.conn, []string{l.key}, load.Usual.Entry), h.queuer(l)
 		return func() (int, error) {
 			for range keyPipeline {
 				l.conn.Out = append(l.conn.Out, multi...)
@@ -118,5 +115,5 @@ func transactions(s *respServer, lanes []lane, _ bool) (*job, error) {
 		}
 		return appends{}.check(s, load.Keys("orders", load.Lanes), ops)
 	}
-	return &job{run: closedLoop(steps), check: check, bytesPerOp: load.Order.Bytes()}, nil
+	return &job{run: closedLoop(steps), check: check, bytesPerOp: load.Usual.Entry.Bytes()}, nil
 }

@@ -174,8 +174,8 @@ func AppendArgs[T string | []byte](dst []byte, args ...T) []byte {
 	return dst
 }
 
-// AppendNumbered encodes one argument: prefix, then n.
-func AppendNumbered(dst []byte, prefix string, n int) []byte {
+// appendNumbered encodes one argument: prefix, then n.
+func appendNumbered(dst []byte, prefix string, n int) []byte {
 	var scratch [64]byte
 	return AppendArgs(dst, strconv.AppendInt(append(scratch[:0], prefix...), int64(n), 10))
 }

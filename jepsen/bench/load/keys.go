@@ -1,10 +1,6 @@
 package load
 
-import (
-	"strconv"
-
-	"braid/jepsen/rig"
-)
+import "braid/jepsen/rig"
 
 // Lanes is the number of equal slot ranges that keys are spread over. With 1, 2, 3, 4 or 6 shards,
 // all keys of a lane have one leader, so a connection that keeps to its lane is never redirected.
@@ -15,7 +11,7 @@ func Keys(prefix string, n int) [][]string {
 	lanes := make([][]string, min(n, Lanes))
 	laneOf := func(slot int) int { return slot * Lanes / rig.Slots }
 	for i, missing := 0, n; missing > 0; i++ {
-		key := prefix + ":" + strconv.Itoa(i)
+		key := Name(prefix+":", i)
 		slot := rig.Slot(key)
 		lane := laneOf(slot)
 		onEdge := laneOf(slot-1) != laneOf(slot+1) // where servers round differently

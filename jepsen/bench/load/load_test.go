@@ -38,7 +38,7 @@ func TestOnlyRightRepliesCountAsWork(t *testing.T) {
 	const id = "$3\r\n1-1\r\n"
 	const entries = "*1\r\n*2\r\n" + id + "*2\r\n$1\r\nf\r\n$1\r\nv\r\n"
 	const delivery = "*1\r\n*2\r\n$1\r\nk\r\n" + entries
-	appendTwo := func(c *Conn) error { return NewAppender(c, []string{"k"}, Order).Append(2) }
+	appendTwo := func(c *Conn) error { return NewAppender(c, []string{"k"}, Usual.Entry).Append(2) }
 	appendDurably := func(c *Conn) error { c.Wait = true; return appendTwo(c) }
 	consume := func(c *Conn) error {
 		consumer := NewConsumer(c, "k", "g", "c")
@@ -72,8 +72,27 @@ func TestOnlyRightRepliesCountAsWork(t *testing.T) {
 
 func TestValuesAreJSONOfTheSizeAsked(t *testing.T) {
 	for _, size := range []int{256, 4 << 10, 1 << 20} {
-		if value := randomValue(size); len(value) != size || !json.Valid(value) {
+		if value := randomJSON(size); len(value) != size || !json.Valid(value) {
 			t.Errorf("for %d bytes, got %d: %.300s", size, len(value), value)
+		}
+	}
+}
+
+func TestDrawnInputsRepeatAndKeepNamesApart(t *testing.T) {
+	for seed := range uint64(6) {
+		in := Draw(seed)
+		if in != Draw(seed) || in.Entry == Draw(seed+1).Entry {
+			t.Errorf("seed %d gives %v, and the next %v", seed, in, Draw(seed+1))
+		}
+		if value := in.Entry.Content.random(in.Entry.ValueBytes); len(value) != in.Entry.ValueBytes {
+			t.Errorf("%v: got %q", in, value)
+		}
+		names := map[string]bool{}
+		for n := range 10_000 {
+			names[string(in.appendName(nil, "k:", n))] = true
+		}
+		if len(names) != 10_000 {
+			t.Errorf("seed %d gives %d different names", seed, len(names))
 		}
 	}
 }

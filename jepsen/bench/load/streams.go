@@ -47,24 +47,24 @@ func (a *Appender) Append(n int) error {
 
 // Fill appends n usual entries with the IDs 1-1 to 1-n, so that readers can name any of them.
 func Fill(conn *Conn, key string, n int) error {
-	head := AppendArgs(AppendArray(nil, 5), "XADD", key)
+	head := AppendArgs(AppendArray(nil, 3+2*Usual.Entry.Fields), "XADD", key)
 	return sendEntries(conn, n, func(out []byte, number int) []byte {
-		return AppendNumbered(append(out, head...), "1-", number)
+		return appendNumbered(append(out, head...), "1-", number)
 	}, func() { conn.ID() })
 }
 
 // Schedule gives n usual entries to XSCHEDULE, and asks dueMs for the time of each.
 func Schedule(conn *Conn, key string, n int, dueMs func() int) error {
-	head := AppendArgs(AppendArray(nil, 7), "XSCHEDULE", "ADD", key, "AT")
+	head := AppendArgs(AppendArray(nil, 5+2*Usual.Entry.Fields), "XSCHEDULE", "ADD", key, "AT")
 	return sendEntries(conn, n, func(out []byte, _ int) []byte {
-		return AppendNumbered(append(out, head...), "", dueMs())
+		return appendNumbered(append(out, head...), "", dueMs())
 	}, conn.Skip)
 }
 
 // sendEntries pipelines commands numbered 1 to n, which each end in a usual entry.
 func sendEntries(conn *Conn, n int, appendHead func(out []byte, number int) []byte, readReply func()) error {
 	const pipeline = 500
-	source := NewSource(Order)
+	source := NewSource(Usual.Entry)
 	for first := 1; first <= n; first += pipeline {
 		count := min(pipeline, n-first+1)
 		for i := range count {

@@ -17,7 +17,7 @@ import (
 const maxSlowdown = 3.0
 
 // checkFlatCost times commands when grow has made a thousandth of the n things, and again when it
-// has made all. Commands are words, in which # stands for a random one of the things, from 1.
+// has made all. Commands are words, in which # stands for a random one of the things, from 1, and :# for its name.
 func (t *trial) checkFlatCost(n int, things string, grow func(from, to int) error, commands ...string) error {
 	few := max(1, n/1000)
 	if err := grow(0, few); err != nil {
@@ -49,7 +49,8 @@ func (t *trial) medianTimes(commands []string, n int) ([]time.Duration, error) {
 	var medians []time.Duration
 	for _, command := range commands {
 		outcome, err := load.Drive(context.Background(), []load.Step{func() (int, error) {
-			_, err := conn.Call(strings.Fields(strings.ReplaceAll(command, "#", strconv.Itoa(1+rand.N(n))))...)
+			thing := 1 + rand.N(n)
+			_, err := conn.Call(strings.Fields(strings.NewReplacer(":#", load.Name(":", thing), "#", strconv.Itoa(thing)).Replace(command))...)
 			return 1, err
 		}}, load.Limit{Ops: 200, Duration: 5 * time.Second})
 		if err != nil {

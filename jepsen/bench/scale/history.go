@@ -55,7 +55,7 @@ func (h *history) fill() error {
 		return err
 	}
 	start := time.Now()
-	filled, err := load.Drive(context.Background(), steps, load.Limit{Ops: int64(size / load.Order.Bytes())})
+	filled, err := load.Drive(context.Background(), steps, load.Limit{Ops: int64(size / load.Usual.Entry.Bytes())})
 	if err != nil {
 		return err
 	}
@@ -133,7 +133,7 @@ func (h *history) replayBesideConsumers() error {
 		}
 	}
 	live, err := h.steps(liveKeys, func(conn *load.Conn, key string) load.Step {
-		produce := appending(batch, "MAXLEN", "~", "10000")(conn, key)
+		produce := appending(batch, "MAXLEN", "~", strconv.Itoa(load.Usual.MaxLen))(conn, key)
 		consumer := load.NewConsumer(conn, key, "g", "c", "COUNT", strconv.Itoa(batch))
 		return func() (int, error) {
 			if _, err := produce(); err != nil {
@@ -199,7 +199,7 @@ func (h *history) replaceNode() error {
 		if err != nil {
 			return err
 		}
-		steps = append(steps, appending(100, "MAXLEN", "~", "10000")(conn, key))
+		steps = append(steps, appending(100, "MAXLEN", "~", strconv.Itoa(load.Usual.MaxLen))(conn, key))
 	}
 	appended, err := during(steps, func() error {
 		if err := h.start(node); err != nil {

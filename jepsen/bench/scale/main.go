@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/alecthomas/kong"
+
+	"braid/jepsen/bench/load"
 )
 
 // A run fills a fresh cluster, and records what it finds.
@@ -34,6 +36,7 @@ var runs = []run{
 type options struct {
 	Runs   []string `help:"Runs to make." enum:"${runs}" default:"${runs}"`
 	Shrink int      `help:"Divide sizes and waits by this, up to 1000. The bounds are meant for 1." default:"1"`
+	Inputs uint64   `help:"Draw the entries' size and content, the names and the caps from this seed. 0 is the usual inputs." placeholder:"SEED"`
 }
 
 func main() {
@@ -47,6 +50,8 @@ func main() {
 	if o.Shrink < 1 || o.Shrink > 1000 {
 		cli.Fatalf("--shrink must be from 1 to 1000")
 	}
+	load.Usual = load.Draw(o.Inputs)
+	fmt.Printf("%v\n\n", load.Usual)
 	fmt.Printf(findingFormat, "Run", "Figure", "Measured", "Bound", "Result")
 	fmt.Printf(findingFormat, "---", "---", "---", "---", "---")
 	var failures error

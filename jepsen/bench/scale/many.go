@@ -16,10 +16,10 @@ func readOK(conn *load.Conn) { conn.Status("OK") }
 
 func manyStreams(t *trial) error {
 	n := t.size(1_000_000)
-	key := func(i int) string { return "account:" + strconv.Itoa(i) }
+	key := func(i int) string { return load.Name("account:", i) }
 	err := t.checkFlatCost(n, "streams", func(from, to int) error {
 		return t.pipelined(from, to, func(conn *load.Conn, i int) {
-			conn.Out = append(load.AppendArgs(load.AppendArray(conn.Out, 5), "XADD", key(i), "*"), load.NewSource(load.Order).Next().Fields...)
+			load.NewAppender(conn, []string{key(i)}, load.Usual.Entry).Queue()
 		}, readID)
 	}, "XADD account:# * f v", "XRANGE account:# - + COUNT 1", "XLEN account:#", "SCAN 0 COUNT 10", "DBSIZE")
 	if err := errors.Join(err, t.expect(n, "DBSIZE")); err != nil {
@@ -104,7 +104,7 @@ func manyGroups(t *trial) error {
 func manyReaders(t *trial) error {
 	n := t.size(5000)
 	readers := make([]*rig.Conn, n)
-	key := func(i int) string { return "inbox:" + strconv.Itoa(i) }
+	key := func(i int) string { return load.Name("inbox:", i) }
 	block := func(from, to int, keyOf func(int) string) error {
 		for i := from; i < to; i++ {
 			if err := readers[i].Send("XREADGROUP", "GROUP", "g", strconv.Itoa(i), "COUNT", "1", "BLOCK", "0", "STREAMS", keyOf(i+1), ">"); err != nil {
@@ -170,7 +170,7 @@ func manyExpiringKeys(t *trial) error {
 	n := t.size(10_000_000)
 	set := func(from, to int, expiry ...string) error {
 		return t.pipelined(from, to, func(conn *load.Conn, i int) {
-			conn.Queue(append([]string{"SET", "seen:" + strconv.Itoa(i), "1"}, expiry...)...)
+			conn.Queue(append([]string{"SET", load.Name("seen:", i), "1"}, expiry...)...)
 		}, readOK)
 	}
 	err := t.checkFlatCost(n, "keys with a TTL", func(from, to int) error { return set(from, to, "EX", "86400") },
@@ -193,6 +193,6 @@ func manyExpiringKeys(t *trial) error {
 	}
 	return t.checkBlocksNobody("FLUSHALL", func() error {
 		_, err := t.call("FLUSHALL")
-		return errors.Join(err, t.expect(0, "EXISTS seen:1"))
+		return errors.Join(err, t.expect(0, "EXISTS "+load.Name("seen:", 1)))
 	})
 }

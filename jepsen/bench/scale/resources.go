@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"strconv"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -67,13 +68,13 @@ func (t *trial) diskBytes(pattern string) (most int64, err error) {
 func cappedStreams(t *trial) error {
 	const samples = 50
 	half := t.size(3_000_000_000)
-	steps, err := t.steps(laneKeys("orders"), appending(100, "MAXLEN", "~", "10000"))
+	steps, err := t.steps(laneKeys("orders"), appending(100, "MAXLEN", "~", strconv.Itoa(load.Usual.MaxLen)))
 	if err != nil {
 		return err
 	}
 	var peaks [2]int64
 	for i := range 2 * samples {
-		if _, err := load.Drive(context.Background(), steps, load.Limit{Ops: int64(half/load.Order.Bytes()/samples + 1)}); err != nil {
+		if _, err := load.Drive(context.Background(), steps, load.Limit{Ops: int64(half/load.Usual.Entry.Bytes()/samples + 1)}); err != nil {
 			return err
 		}
 		size, err := t.diskBytes(".")
@@ -95,7 +96,7 @@ func trimmedSpace(t *trial) error {
 	if err != nil {
 		return err
 	}
-	filled, err := load.Drive(context.Background(), steps, load.Limit{Ops: int64(t.size(3_000_000_000) / load.Order.Bytes())})
+	filled, err := load.Drive(context.Background(), steps, load.Limit{Ops: int64(t.size(3_000_000_000) / load.Usual.Entry.Bytes())})
 	if err != nil {
 		return err
 	}
@@ -112,7 +113,7 @@ func trimmedSpace(t *trial) error {
 	if err != nil {
 		return err
 	}
-	t.note(fmt.Sprintf("disk per entry of %d bytes, on each node", load.Order.Bytes()), fmt.Sprint(stored/filled.Ops, " B"))
+	t.note(fmt.Sprintf("disk per entry of %d bytes, on each node", load.Usual.Entry.Bytes()), fmt.Sprint(stored/filled.Ops, " B"))
 
 	err = t.checkBlocksNobody("XTRIM of everything", func() error {
 		return load.Each(len(keys), func(i int) error {

@@ -156,7 +156,7 @@ func (t *trial) steps(keys []string, step func(conn *load.Conn, key string) load
 // appending makes steps that append pipelines of n usual entries.
 func appending(n int, options ...string) func(*load.Conn, string) load.Step {
 	return func(conn *load.Conn, key string) load.Step {
-		appender := load.NewAppender(conn, []string{key}, load.Order, options...)
+		appender := load.NewAppender(conn, []string{key}, load.Usual.Entry, options...)
 		return func() (int, error) { return n, appender.Append(n) }
 	}
 }
