@@ -94,12 +94,10 @@ func (k *keyspace) writeBack() {
 
 // A write-back takes memory and holds up the shard, so it comes before there is much to write.
 const (
-	maxPendingBytes = 6 << 20
-	// So many short records go to Pebble as a memtable of their own, which spares them its skip list.
-	maxPendingRecords = 96 << 10
-	maxPendingRanges  = 4 << 10
-	maxDirtyItems     = 128 << 10
-	maxSavedAtOnce    = 4 << 10
+	maxPendingBytes  = 6 << 20
+	maxPendingRanges = 4 << 10
+	maxDirtyItems    = 128 << 10
+	maxSavedAtOnce   = 4 << 10
 	// maxNewcomers keeps new objects within the processor's cache.
 	maxNewcomers = 512
 )
@@ -137,8 +135,14 @@ func (k *keyspace) advanceWriteBack() (done bool) {
 }
 
 func (k *keyspace) pendingIsFull() bool {
+	// Many records wait until they go to Pebble as a memtable of their own, which spares them its skip list.
+	const manyRecords, skipListNodeBytes, ownMemtableBytes = 16 << 10, 180, 22 << 20
 	bytes, points, ranges := k.store.Pending()
-	return bytes > min(maxPendingBytes, k.budgetBytes/4) || points > maxPendingRecords || ranges > maxPendingRanges
+	enough := bytes > maxPendingBytes
+	if points > manyRecords {
+		enough = bytes+points*skipListNodeBytes > ownMemtableBytes
+	}
+	return enough || bytes > k.budgetBytes/4 || ranges > maxPendingRanges
 }
 
 // makeRoom runs between the commands of a log entry. An entry is small, but what

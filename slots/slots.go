@@ -21,17 +21,22 @@ func Of(key []byte) Slot {
 		}
 	}
 	var crc uint16
-	for ; len(key) >= 4; key = key[4:] {
-		crc = crcTables[3][byte(crc>>8)^key[0]] ^ crcTables[2][byte(crc)^key[1]] ^ crcTables[1][key[2]] ^ crcTables[0][key[3]]
+	t := &crcTables
+	for ; len(key) >= 8; key = key[8:] {
+		rest := t[5][key[2]] ^ t[4][key[3]] ^ t[3][key[4]] ^ t[2][key[5]] ^ t[1][key[6]] ^ t[0][key[7]]
+		crc = t[7][byte(crc>>8)^key[0]] ^ t[6][byte(crc)^key[1]] ^ rest
+	}
+	for ; len(key) >= 2; key = key[2:] {
+		crc = t[1][byte(crc>>8)^key[0]] ^ t[0][byte(crc)^key[1]]
 	}
 	for _, b := range key {
-		crc = crc<<8 ^ crcTables[0][byte(crc>>8)^b]
+		crc = crc<<8 ^ t[0][byte(crc>>8)^b]
 	}
 	return Slot(crc % Count)
 }
 
 // crcTables serve CRC-16/XMODEM, which cluster clients compute too. Table n is for a byte that n more follow.
-var crcTables = func() (tables [4][256]uint16) {
+var crcTables = func() (tables [8][256]uint16) {
 	const polynomial = 0x1021
 	for b := range 256 {
 		crc := uint16(b) << 8

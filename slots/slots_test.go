@@ -21,6 +21,20 @@ func TestOf(t *testing.T) {
 	}
 }
 
+func TestOfIsTheCRCAtEveryLength(t *testing.T) {
+	var key []byte
+	for crc := uint16(0); len(key) < 40; {
+		key = append(key, byte(0x80+3*len(key)))
+		crc ^= uint16(key[len(key)-1]) << 8
+		for range 8 {
+			crc = crc<<1 ^ (crc>>15)*0x1021
+		}
+		if got := Of(key); got != Slot(crc%Count) {
+			t.Errorf("%q is in slot %d, want %d", key, got, crc%Count)
+		}
+	}
+}
+
 func TestDivideLeavesNoHole(t *testing.T) {
 	for _, n := range []int{1, 2, 3, 7, 64, Count} {
 		next := 0
