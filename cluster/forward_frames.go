@@ -31,6 +31,7 @@ const (
 )
 
 // forwardErrors numbers the ways in which a forwarded request can end. An error precedes those that it wraps.
+// The numbers are part of the protocol between nodes.
 var forwardErrors = []error{nil, errNotLeader, ErrOutcomeUnknown, ErrUnavailable, ErrDiskFull, ErrInterrupted, ErrUnfinished, ErrNothing}
 
 const forwardHeadBytes = 3 + 4 + 3*8 + 2

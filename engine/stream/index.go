@@ -242,6 +242,7 @@ func (x pagedIndex) unfold(i int) {
 }
 
 // garbagePages is how many trimmed pages are worth a range deletion, beside so many live leaves.
+// It decides what is stored, so replicas must agree on it.
 func garbagePages(leaves int) uint64 { return uint64(min(leaves/2, 8+leaves/16, 256)) }
 
 // reclaim deletes what lies before the first leaf, in ranges that touch and do not overlap.
