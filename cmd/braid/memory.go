@@ -27,9 +27,4 @@ func (m memoryBudget) forEngines() int64 { return int64(m) / 2 }
 func (m memoryBudget) forClients() int64 { return int64(m) / 4 }
 
 // limitHeap leaves a part of the budget for the binary, and for overshooting between two collections.
-func (m memoryBudget) limitHeap() {
-	limit := int64(m)*4/5 - m.outsideHeap()
-	// Only the dense bottom of the heap: a huge page stays resident for any part that is in use.
-	preferHugePages(min(limit*3/4, humanize.GiByte))
-	debug.SetMemoryLimit(limit)
-}
+func (m memoryBudget) limitHeap() { debug.SetMemoryLimit(int64(m)*4/5 - m.outsideHeap()) }
