@@ -13,6 +13,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"braid/engine/store"
+	"braid/internal/processors"
 	"braid/slots"
 )
 
@@ -71,7 +72,8 @@ func Open(o Options) (*Engine, error) {
 	e := &Engine{memory: o.Memory, storeOptions: store.Options{
 		Dir: o.Dir, FS: o.FS, Create: o.Create, Format: formatVersion, OnFailure: o.OnFailure,
 		Cache: o.Memory.blocks, MemtableBytes: o.Memory.memtableBytes(), FilterBytes: o.Memory.filterBytes(),
-		CompactionTurns: o.Memory.compactionTurns, Logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
+		CompactionTurns: o.Memory.compactionTurns, Busy: new(processors.Meter).Busy,
+		Logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
 	}}
 	if err := e.load(); err != nil {
 		return nil, err

@@ -29,11 +29,6 @@ const (
 	tableFilter  = bloom.FilterPolicy(10)
 )
 
-// onlyBlobsCompressed is for level 0, whose tables are short-lived, unlike the blob files written with them.
-var onlyBlobsCompressed = sstable.CompressionProfile{
-	Name: "Blobs", ValueBlocks: sstable.MinLZCompression.ValueBlocks, MinReductionPercent: sstable.MinLZCompression.MinReductionPercent,
-}
-
 // formatKey sorts after every key of the caller's, which must start below 0xff.
 var formatKey = []byte("\xffformat")
 
@@ -46,10 +41,12 @@ type Options struct {
 	FilterBytes   int64
 	// CompactionTurns, which a node's stores share, holds a token for each table that a compaction is writing.
 	CompactionTurns chan struct{}
-	Logger          *slog.Logger
-	Create          bool        // false: a missing store is ErrDamaged
-	Format          uint64      // the version of the caller's records; a newer store is refused
-	OnFailure       func(error) // hears of the first failure after Open; must not block
+	// Busy gives the share of the processors that has been in use since its last call.
+	Busy      func() float64
+	Logger    *slog.Logger
+	Create    bool        // false: a missing store is ErrDamaged
+	Format    uint64      // the version of the caller's records; a newer store is refused
+	OnFailure func(error) // hears of the first failure after Open; must not block
 }
 
 // Store is an ordered map on disk.
@@ -62,6 +59,7 @@ type Store struct {
 	reclaimer reclaimer
 	fresh     freshFiles
 
+	compression flushCompression
 	compactions atomic.Uint64 // that have ended
 
 	queued       []queuedChange          // the newest changes
@@ -152,6 +150,7 @@ func checkFormat(o Options) (exists bool, err error) {
 func open(o Options, readOnly bool) (*Store, error) {
 	s := &Store{options: o, filter: newFilter(o.FilterBytes), whole: make(chan struct{}, 1), failed: make(chan struct{})}
 	s.reclaimer.noted, s.reclaimer.stop = make(chan struct{}, 1), func() {}
+	s.compression.busy = o.Busy
 	options := s.pebbleOptions()
 	options.ReadOnly = readOnly
 	var db *pebble.DB
@@ -199,7 +198,7 @@ func (s *Store) pebbleOptions() *pebble.Options {
 	o.Levels[0].FilterPolicy = tableFilter
 	// Each file costs a creation and a sync, and its blob file as much again.
 	o.TargetFileSizes[0], o.TargetFileSizes[1] = 16<<20, 4<<20
-	o.Levels[0].Compression = func() *sstable.CompressionProfile { return &onlyBlobsCompressed }
+	o.Levels[0].Compression = s.compression.profile
 	o.Levels[1].Compression = func() *sstable.CompressionProfile { return sstable.MinLZCompression }
 	// Long values go to blob files, which compaction does not rewrite.
 	o.Experimental.ValueSeparationPolicy = func() pebble.ValueSeparationPolicy {

@@ -19,6 +19,7 @@ func testOptions(t *testing.T) Options {
 	return Options{
 		Dir: "store", FS: vfs.NewMem(), Cache: cache, MemtableBytes: 1 << 20, FilterBytes: 512,
 		CompactionTurns: make(chan struct{}, 1), Logger: slog.New(slog.DiscardHandler), Create: true, Format: 1,
+		Busy: func() float64 { return 0 },
 	}
 }
 

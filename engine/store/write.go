@@ -49,6 +49,9 @@ func (s *Store) change(key, value []byte) {
 	if value != nil {
 		s.filter.add(hash)
 	}
+	if len(value) >= minBlobBytes {
+		s.compression.note(value)
+	}
 	s.pendingBytes += len(key) + cap(value)
 	s.queued = append(s.queued, queuedChange{change{borrow(s.clone(key)), value}, hash})
 	// A long value may supersede another, whose memory is wanted at once.
