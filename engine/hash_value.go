@@ -55,7 +55,8 @@ type hashField struct {
 	cached
 	hash      *hashValue
 	data      []byte // the name, then the value
-	nameBytes int
+	nameBytes int32
+	lent      bool // a record shares data
 }
 
 func (f *hashField) name() []byte  { return f.data[:f.nameBytes] }
@@ -70,7 +71,11 @@ func (h *hashValue) hotField(name []byte) (f *hashField, vacant bool) {
 }
 
 func (f *hashField) memoryBytes() int { return int(unsafe.Sizeof(*f)) + cap(f.data) }
-func (f *hashField) save(r records)   { putField(r, f.name(), f.value()) }
+
+func (f *hashField) save(r records) {
+	f.lent = true
+	r.store.Set(fieldRecord(r, make([]byte, 0, 128), f.name(), f.value()))
+}
 
 func (f *hashField) evicted() {
 	if delete(f.hash.hot, xxhash.Sum64(f.name())); len(f.hash.hot) == 0 {
@@ -83,10 +88,15 @@ func appendFieldKey(dst, name []byte) []byte {
 }
 
 func putField(r records, name, value []byte) {
+	r.store.SetCopy(fieldRecord(r, make([]byte, 0, 128), name, value))
+}
+
+// fieldRecord appends a field's store key to dst, and returns its record too.
+func fieldRecord(r records, dst, name, value []byte) (key, record []byte) {
 	if len(name) > maxWholeNameBytes {
 		value = append(appendLongName(nil, name), value...)
 	}
-	r.store.SetCopy(appendFieldKey(append(make([]byte, 0, 128), r.prefix[:]...), name), value)
+	return appendFieldKey(append(dst, r.prefix[:]...), name), value
 }
 
 // findPacked returns where a field's name starts, where its value starts, and the value.
@@ -196,13 +206,16 @@ func (c *call) setSpilledField(o *object, h *hashValue, name, value []byte) (add
 			putField(c.records(o), name, value)
 			return added
 		}
-		f = &hashField{hash: h, nameBytes: len(name)}
+		f = &hashField{hash: h, nameBytes: int32(len(name))}
 		if h.hot == nil {
 			h.hot = map[uint64]*hashField{}
 		}
 		h.hot[xxhash.Sum64(name)] = f
 		h.hotPeak = max(h.hotPeak, len(h.hot))
 		c.attach(o, f)
+	}
+	if f.lent {
+		f.data, f.lent = nil, false
 	}
 	size := len(name) + len(value)
 	f.data = append(append(slices.Grow(emptied(f.data, size), size), name...), value...)
