@@ -29,6 +29,7 @@ type keyspace struct {
 
 	scratch, keyScratch []byte
 	anticipation        anticipation
+	holding             holding
 }
 
 // header is the replicated state that belongs to no key.
@@ -136,11 +137,11 @@ func (k *keyspace) advanceWriteBack() (done bool) {
 
 func (k *keyspace) pendingIsFull() bool {
 	// Many records wait until they go to Pebble as a memtable of their own, which spares them its skip list.
-	const manyRecords, skipListNodeBytes, ownMemtableBytes = 16 << 10, 180, 22 << 20
+	const manyRecords = 16 << 10
 	bytes, points, ranges := k.store.Pending()
 	enough := bytes > maxPendingBytes
 	if points > manyRecords {
-		enough = bytes+points*skipListNodeBytes > ownMemtableBytes
+		enough = k.store.FillsOwnMemtable()
 	}
 	return enough || bytes > k.budgetBytes/4 || ranges > maxPendingRanges
 }

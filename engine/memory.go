@@ -5,6 +5,8 @@ import (
 	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2"
+
+	"braid/engine/store"
 )
 
 // Memory divides one budget among all the engines of a process.
@@ -29,10 +31,16 @@ func NewMemory(budgetBytes int64, replicas int) *Memory {
 // write-back caches, and keep their memtables and filters as they are.
 func (m *Memory) Divide(replicas int) { m.shareBytes.Store(m.budgetBytes / int64(max(replicas, 1))) }
 
-// An engine has two memtables, a filter and a write-back cache. The last eighth of its share is for changes on their way to Pebble.
-func (m *Memory) memtableBytes() int64 { return min(max(m.shareBytes.Load()/8, 256<<10), 32<<20) }
-func (m *Memory) filterBytes() int64   { return m.shareBytes.Load() / 16 }
-func (m *Memory) cacheBytes() int      { return int(m.shareBytes.Load() * 5 / 16) }
+// An engine's share goes to two memtables, a filter, a write-back cache, and changes on their way to Pebble.
+const memtableSixteenths, filterSixteenths, cacheSixteenths, transitSixteenths = 2, 1, 5, 2
+
+func (m *Memory) sixteenths(n int64) int64 { return m.shareBytes.Load() * n / 16 }
+func (m *Memory) filterBytes() int64       { return m.sixteenths(filterSixteenths) }
+func (m *Memory) cacheBytes() int          { return int(m.sixteenths(cacheSixteenths)) }
+
+func (m *Memory) memtableBytes() int64 {
+	return min(max(m.sixteenths(memtableSixteenths), 256<<10), store.MaxMemtableBytes)
+}
 
 // Close releases the memory, once all engines have closed.
 func (m *Memory) Close() { m.blocks.Unref() }

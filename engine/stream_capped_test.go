@@ -50,3 +50,16 @@ func TestADeletionSparesTheReplyThatSharesItsChunk(t *testing.T) {
 		t.Error("the reply has changed")
 	}
 }
+
+func TestCappedStreamsThatDoNotFitTogetherHoldNoChunks(t *testing.T) {
+	h := newHarnessOn(t, vfs.NewMem(), 64<<20) // room to hold 8 MiB
+	fill := numbered("XADD s@ MAXLEN ~ 10000 * f VALUE", func(i int) int { return i })
+	h.pump(200_000, fill)
+	h.check(h.Sync())
+	h.pump(10_000, fill)
+	h.check(h.Sync())
+	h.pump(10_000, fill)
+	if dirty := h.DirtyBytes(); dirty > 1<<20 {
+		t.Errorf("%d bytes are held for twelve streams of 2.5 MB each", dirty)
+	}
+}

@@ -25,6 +25,8 @@ type streamCache struct {
 	chunkBytes int
 	unsaved    bool // some page may be dirty
 	polls      polls
+	// heldIn is the last period in which the stream has asked to hold chunks.
+	heldIn uint64
 }
 
 type loadedChunk struct {
@@ -216,17 +218,6 @@ func (s *streamValue) Keep(key stream.Key, page stream.Page) {
 	if s.call.hasRoom() {
 		s.attachPage(key, page).stored = true
 	}
-}
-
-// Hold implements stream.Store.
-func (s *streamValue) Hold(key stream.Key, page stream.Page, lifeBytes int) (held bool) {
-	c := s.call
-	roomBytes := c.budgetBytes * 2 / 5 // what Memory allows for a batch on its way to Pebble
-	if held = c.dirtyGoal == 0 && max(lifeBytes, c.dirtyBytes) < roomBytes; held {
-		s.attachPage(key, page)
-		s.Changed(key, page)
-	}
-	return held
 }
 
 // Delete implements stream.Store.

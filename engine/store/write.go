@@ -133,5 +133,16 @@ func (s *Store) Pending() (bytes, points, ranges int) {
 	return s.pendingBytes, s.points.Len() + len(s.recent.list) + len(s.queued), s.ranges.Len()
 }
 
+// MaxMemtableBytes is the most that Options.MemtableBytes should be.
+const MaxMemtableBytes = 32 << 20
+
+// FillsOwnMemtable reports whether Pebble would take the pending changes as a memtable of their own.
+// It does so past half of a memtable; the margin is for superseded values, which Pending counts.
+func (s *Store) FillsOwnMemtable() bool {
+	const skipListNodeBytes = 180
+	bytes, points, _ := s.Pending()
+	return bytes+points*skipListNodeBytes > MaxMemtableBytes*11/16
+}
+
 // HoldsSpace reports whether enough deletions are pending that a Commit would free disk space.
 func (s *Store) HoldsSpace() bool { return s.ranges.Len() > 0 || s.deletions >= minReclaimedKeys }
