@@ -22,6 +22,7 @@ import (
 )
 
 type options struct {
+	load.InputsFlag
 	Rows       []string      `help:"Rows to run, as names or patterns such as 'size-*'." default:"*"`
 	Peers      []peer        `help:"Peers to run." enum:"${peers}" default:"${peers}"`
 	List       bool          `help:"List the rows and exit."`
@@ -29,7 +30,6 @@ type options struct {
 	Runs       int           `help:"Runs of each peer." default:"3"`
 	Hold       time.Duration `help:"Length of Braid's runs in a held row. Other peers keep to --duration." default:"1m"`
 	HeldRuns   int           `help:"Runs of that length, up to --runs." default:"1"`
-	Inputs     uint64        `help:"Draw the entries' size and content, the names and the caps from this seed. 0 is the usual inputs." placeholder:"SEED"`
 	Smoke      bool          `help:"Only show that the rows work: one brief run each, on little data."`
 	CPUProfile string        `help:"Save the CPU profiles of Braid's nodes in this directory." type:"path" placeholder:"DIR"`
 	Markdown   string        `help:"Also write the tables to this file." type:"path" placeholder:"FILE"`

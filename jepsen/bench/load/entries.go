@@ -47,6 +47,9 @@ func (s *Source) Next() Entry {
 	return s.pool[s.next]
 }
 
+// At returns the entry that lies n ahead, and may be called side by side.
+func (s *Source) At(n int) Entry { return s.pool[(s.next+n)%len(s.pool)] }
+
 // Bytes is the size of an entry's values.
 func (s Shape) Bytes() int { return s.Fields * s.ValueBytes }
 

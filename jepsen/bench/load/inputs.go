@@ -22,6 +22,11 @@ type Inputs struct {
 // Usual is what all work uses. It may be replaced before any work is made.
 var Usual = Draw(0)
 
+// InputsFlag is for a program's options to embed.
+type InputsFlag struct {
+	Inputs uint64 `help:"Draw the entries' size and content, the names and the caps from this seed. 0 is the usual inputs." placeholder:"SEED"`
+}
+
 // Draw returns the inputs of a seed. Those of 0 are the ones that Braid is profiled on.
 func Draw(seed uint64) Inputs {
 	if seed == 0 {

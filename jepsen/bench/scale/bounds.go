@@ -48,11 +48,16 @@ func (t *trial) medianTimes(commands []string, n int) ([]time.Duration, error) {
 	t.keep(conn)
 	var medians []time.Duration
 	for _, command := range commands {
-		outcome, err := load.Drive(context.Background(), []load.Step{func() (int, error) {
+		calls := make([][]string, 200)
+		for i := range calls {
 			thing := 1 + rand.N(n)
-			_, err := conn.Call(strings.Fields(strings.NewReplacer(":#", load.Name(":", thing), "#", strconv.Itoa(thing)).Replace(command))...)
+			calls[i] = strings.Fields(strings.NewReplacer(":#", load.Name(":", thing), "#", strconv.Itoa(thing)).Replace(command))
+		}
+		outcome, err := load.Drive(context.Background(), []load.Step{func() (int, error) {
+			_, err := conn.Call(calls[0]...)
+			calls = calls[1:]
 			return 1, err
-		}}, load.Limit{Ops: 200, Duration: 5 * time.Second})
+		}}, load.Limit{Ops: int64(len(calls)), Duration: 5 * time.Second})
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", command, err)
 		}

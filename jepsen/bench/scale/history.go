@@ -36,8 +36,8 @@ func longHistory(t *trial) error {
 func (h *history) fill() error {
 	const pipeline = 100
 	size := h.size(10_000_000_000)
-	if free, err := rig.FreeDiskBytes(h.rig.Dir); err != nil || free < 4*int64(size) {
-		return errors.Join(err, fmt.Errorf("%s needs %s free", h.rig.Dir, humanize.Bytes(4*uint64(size))))
+	if free, err := rig.FreeDiskBytes(h.rig.Dir); err != nil || free < 5*int64(size) {
+		return errors.Join(err, fmt.Errorf("%s needs %s free", h.rig.Dir, humanize.Bytes(5*uint64(size))))
 	}
 	var mu sync.Mutex
 	var finishes []time.Time // of each pipeline
@@ -133,7 +133,7 @@ func (h *history) replayBesideConsumers() error {
 		}
 	}
 	live, err := h.steps(liveKeys, func(conn *load.Conn, key string) load.Step {
-		produce := appending(batch, "MAXLEN", "~", strconv.Itoa(load.Usual.MaxLen))(conn, key)
+		produce := appendingCapped(batch)(conn, key)
 		consumer := load.NewConsumer(conn, key, "g", "c", "COUNT", strconv.Itoa(batch))
 		return func() (int, error) {
 			if _, err := produce(); err != nil {
@@ -199,7 +199,7 @@ func (h *history) replaceNode() error {
 		if err != nil {
 			return err
 		}
-		steps = append(steps, appending(100, "MAXLEN", "~", strconv.Itoa(load.Usual.MaxLen))(conn, key))
+		steps = append(steps, appendingCapped(100)(conn, key))
 	}
 	appended, err := during(steps, func() error {
 		if err := h.start(node); err != nil {

@@ -29,14 +29,15 @@ var runs = []run{
 	{"ttl", manyExpiringKeys},
 	{"delayed", manyScheduled},
 	{"capped", cappedStreams},
+	{"paced", pacedSpace},
 	{"trimmed", trimmedSpace},
 	{"history", longHistory},
 }
 
 type options struct {
+	load.InputsFlag
 	Runs   []string `help:"Runs to make." enum:"${runs}" default:"${runs}"`
 	Shrink int      `help:"Divide sizes and waits by this, up to 1000. The bounds are meant for 1." default:"1"`
-	Inputs uint64   `help:"Draw the entries' size and content, the names and the caps from this seed. 0 is the usual inputs." placeholder:"SEED"`
 }
 
 func main() {
@@ -46,7 +47,7 @@ func main() {
 	}
 	var o options
 	cli := kong.Parse(&o, kong.Name("scale"), kong.Vars{"runs": strings.Join(names, ",")},
-		kong.Description("Check Braid with far more data than memory. The history run needs 40 GB free under TMPDIR."))
+		kong.Description("Check Braid with far more data than memory. The history run needs 50 GB free under TMPDIR."))
 	if o.Shrink < 1 || o.Shrink > 1000 {
 		cli.Fatalf("--shrink must be from 1 to 1000")
 	}

@@ -17,9 +17,11 @@ func readOK(conn *load.Conn) { conn.Status("OK") }
 func manyStreams(t *trial) error {
 	n := t.size(1_000_000)
 	key := func(i int) string { return load.Name("account:", i) }
+	entries := load.NewSource(load.Usual.Entry)
 	err := t.checkFlatCost(n, "streams", func(from, to int) error {
 		return t.pipelined(from, to, func(conn *load.Conn, i int) {
-			load.NewAppender(conn, []string{key(i)}, load.Usual.Entry).Queue()
+			head := load.AppendArgs(load.AppendArray(conn.Out, 3+2*load.Usual.Entry.Fields), "XADD", key(i), "*")
+			conn.Out = append(head, entries.At(i).Fields...)
 		}, readID)
 	}, "XADD account:# * f v", "XRANGE account:# - + COUNT 1", "XLEN account:#", "SCAN 0 COUNT 10", "DBSIZE")
 	if err := errors.Join(err, t.expect(n, "DBSIZE")); err != nil {

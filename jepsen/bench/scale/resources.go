@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
-	"strconv"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -68,7 +67,7 @@ func (t *trial) diskBytes(pattern string) (most int64, err error) {
 func cappedStreams(t *trial) error {
 	const samples = 50
 	half := t.size(3_000_000_000)
-	steps, err := t.steps(laneKeys("orders"), appending(100, "MAXLEN", "~", strconv.Itoa(load.Usual.MaxLen)))
+	steps, err := t.steps(laneKeys("orders"), appendingCapped(100))
 	if err != nil {
 		return err
 	}
@@ -90,6 +89,38 @@ func cappedStreams(t *trial) error {
 	return nil
 }
 
+// noteSpace returns what the entries take on a node.
+func (t *trial) noteSpace(filled load.Outcome) (int64, error) {
+	for _, node := range t.cluster.Nodes {
+		if err := node.Snapshot(); err != nil { // so that every entry has left memory and the log
+			return 0, err
+		}
+	}
+	stored, err := t.diskBytes("shard-*/state")
+	t.note(fmt.Sprintf("a node's disk per entry of %d bytes, appended at %s", load.Usual.Entry.Bytes(), perSecond(filled)), fmt.Sprint(stored/filled.Ops, " B"))
+	return stored, err
+}
+
+// pacedSpace leaves the processors time for compression.
+func pacedSpace(t *trial) error {
+	const pipeline, pause = 100, 50 * time.Millisecond
+	steps, err := t.steps(laneKeys("orders"), func(conn *load.Conn, key string) load.Step {
+		step := appending(pipeline)(conn, key)
+		return func() (int, error) {
+			time.Sleep(pause)
+			return step()
+		}
+	})
+	if err != nil {
+		return err
+	}
+	filled, err := load.Drive(context.Background(), steps, load.Limit{Duration: t.span(20 * time.Second)})
+	if err == nil {
+		_, err = t.noteSpace(filled)
+	}
+	return err
+}
+
 func trimmedSpace(t *trial) error {
 	keys := laneKeys("orders")
 	steps, err := t.steps(keys, appending(100))
@@ -100,12 +131,7 @@ func trimmedSpace(t *trial) error {
 	if err != nil {
 		return err
 	}
-	for _, node := range t.cluster.Nodes {
-		if err := node.Snapshot(); err != nil { // so that every entry has left memory and the log
-			return err
-		}
-	}
-	stored, err := t.diskBytes("shard-*/state")
+	stored, err := t.noteSpace(filled)
 	if err != nil {
 		return err
 	}
@@ -113,7 +139,6 @@ func trimmedSpace(t *trial) error {
 	if err != nil {
 		return err
 	}
-	t.note(fmt.Sprintf("disk per entry of %d bytes, on each node", load.Usual.Entry.Bytes()), fmt.Sprint(stored/filled.Ops, " B"))
 
 	err = t.checkBlocksNobody("XTRIM of everything", func() error {
 		return load.Each(len(keys), func(i int) error {

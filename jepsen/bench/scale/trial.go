@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -159,6 +160,10 @@ func appending(n int, options ...string) func(*load.Conn, string) load.Step {
 		appender := load.NewAppender(conn, []string{key}, load.Usual.Entry, options...)
 		return func() (int, error) { return n, appender.Append(n) }
 	}
+}
+
+func appendingCapped(n int) func(*load.Conn, string) load.Step {
+	return appending(n, "MAXLEN", "~", strconv.Itoa(load.Usual.MaxLen))
 }
 
 // laneKeys names one key in each lane, and shardKeys one in each of the three shards.
