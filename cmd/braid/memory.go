@@ -27,4 +27,7 @@ func (m memoryBudget) forEngines() int64 { return int64(m) / 2 }
 func (m memoryBudget) forClients() int64 { return int64(m) / 4 }
 
 // limitHeap leaves a part of the budget for the binary, and for overshooting between two collections.
-func (m memoryBudget) limitHeap() { debug.SetMemoryLimit(int64(m)*4/5 - m.outsideHeap()) }
+func (m memoryBudget) limitHeap() {
+	const binaryBytes = 10 << 20
+	debug.SetMemoryLimit(int64(m)*7/8 - binaryBytes - m.outsideHeap())
+}
