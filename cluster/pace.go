@@ -12,6 +12,8 @@ const (
 	maxBatchBytes = 1 << 20
 	// maxBatchTime is about how long an entry may take to apply, since all other clients wait for it.
 	maxBatchTime = 20 * time.Millisecond
+	// maxColdTime is less, because what reads the disk can take several times as long as expected.
+	maxColdTime = maxBatchTime / 2
 	// A request of so few commands may pass the pipelines that wait for time.
 	maxPassingCommands = 4
 	// minPartCommands keeps a slow pipeline from paying for a commit with each command.
@@ -66,7 +68,8 @@ func (p *pace) recentCold() int {
 
 // limit is how much one entry has time for.
 func (p *pace) limit() work {
-	return work{int(maxBatchTime / max(p.commandTime, 1)), max(firstColdCommands, 2*p.recentCold())}
+	each := max(p.commandTime, 1)
+	return work{int(maxBatchTime / each), max(firstColdCommands, min(2*p.recentCold(), int(maxColdTime/each)))}
 }
 
 // isSlow reports whether an entry may take long enough for short requests to be answered ahead of the rest.

@@ -78,3 +78,14 @@ func TestColdPipelinesStartSmallAndWarmOnesPassThem(t *testing.T) {
 		}
 	})
 }
+
+func TestAColdPipelineGetsLessTimeThanAWarmOne(t *testing.T) {
+	for kind, want := range map[warmth]int{warm: 400, cold: 200} {
+		q := writeQueue{queued: []*Request{requestOf(1000, 1)}}
+		q.queued[0].warmth = kind
+		q.pace = pace{commandTime: maxBatchTime / 400, mostCold: 1000, lastColdAt: time.Now().Add(time.Hour)}
+		if _, total := q.takeRequests(); total.commands != want {
+			t.Errorf("warmth %d: %d commands, and not %d", kind, total.commands, want)
+		}
+	}
+}
