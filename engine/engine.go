@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"math/rand/v2"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -20,7 +21,7 @@ import (
 // ErrDamaged marks corrupt or missing files, as opposed to a failed write.
 var ErrDamaged = store.ErrDamaged
 
-// reclaimDelay is how long deleted data may keep its disk space for want of a write-back.
+// reclaimDelay, or up to twice that, is how long deleted data may keep its disk space for want of a write-back.
 const reclaimDelay = 2 * time.Second
 
 // Options says where an engine keeps its state.
@@ -147,7 +148,8 @@ func (e *Engine) Apply(index uint64, nowMs int64, run func(*Step)) error {
 		e.runStep(nowMs, false, run)
 		k.appliedIndex = index
 		if k.relieve(); k.store.HoldsSpace() && e.reclaim == nil {
-			e.reclaim = time.AfterFunc(reclaimDelay, e.writeBackDeletions)
+			// At random, or all replicas of all shards would write back at once.
+			e.reclaim = time.AfterFunc(reclaimDelay+rand.N(reclaimDelay), e.writeBackDeletions)
 		}
 		e.publish()
 	})

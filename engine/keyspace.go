@@ -22,7 +22,8 @@ type keyspace struct {
 	disturbances   disturbances
 	appliedIndex   uint64
 	totalKeys      int64
-	dirtyGoal      int // not 0 while a write-back is under way: see advanceWriteBack
+	dirtyGoal      int    // not 0 while a write-back is under way: see advanceWriteBack
+	stampAtStep    uint64 // of that write-back
 	writeBacks     uint64
 	pendingAtEntry int  // pendingMemory when the present log entry began
 	behind         bool // the last Tick left work that was due
@@ -98,7 +99,8 @@ const (
 	maxPendingBytes  = 6 << 20
 	maxPendingRanges = 4 << 10
 	maxDirtyItems    = 128 << 10
-	maxSavedAtOnce   = 4 << 10
+	// A step of a write-back is short, unless it must outrun a flood of changes.
+	minSavedAtOnce, maxSavedAtOnce, savedPerChange = 512, 8 << 10, 8
 	// maxNewcomers keeps new objects within the processor's cache.
 	maxNewcomers = 512
 )
@@ -125,7 +127,12 @@ func (k *keyspace) hasMuchToSave() bool {
 // advanceWriteBack saves some dirty items, or if few are left, writes back and
 // reports so. Log entries may run between its calls.
 func (k *keyspace) advanceWriteBack() (done bool) {
-	if k.dirtyGoal = cmp.Or(k.dirtyGoal, len(k.dirty)) - maxSavedAtOnce; k.dirtyGoal <= 0 {
+	step := minSavedAtOnce
+	if k.dirtyGoal > 0 {
+		step += int(min(savedPerChange*(k.stamp-k.stampAtStep), maxSavedAtOnce-minSavedAtOnce))
+	}
+	k.stampAtStep = k.stamp
+	if k.dirtyGoal = cmp.Or(k.dirtyGoal, len(k.dirty)) - step; k.dirtyGoal <= 0 {
 		k.writeBack()
 		return true
 	}
