@@ -16,7 +16,7 @@ import (
 )
 
 // A node with the default budget gives these to its engines and to its heap.
-const nodeEngineBytes, nodeHeapBytes = 256 << 20, 410 << 20
+const nodeEngineBytes, nodeHeapBytes = 256 << 20, 438 << 20
 
 // diskHarness has a node's budget and real files.
 func diskHarness(t testing.TB) *harness {

@@ -14,7 +14,7 @@ import (
 const (
 	floodBytesPerSecond = 4 << 20
 	busyShare           = 2.0 / 3
-	// What shrinks to this share or less always does, so nothing takes over three times the space that it might.
+	// Data whose samples shrink to this share is quick to compress, and would waste much space.
 	wellShrunkShare = 1.0 / 3
 
 	// choiceLife is long enough for the kernel's count of processor time to be exact.

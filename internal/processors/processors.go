@@ -3,12 +3,13 @@ package processors
 
 import (
 	"runtime"
+	"sync"
 	"time"
 
 	"github.com/prometheus/procfs"
 )
 
-// A reading is the processor time that has been spent up to a moment, in seconds.
+// reading is the processor time that has been spent up to a moment, in seconds.
 type reading struct {
 	at                               time.Time
 	process, machineBusy, machineAll float64
@@ -42,11 +43,17 @@ func (r reading) busySince(earlier reading) float64 {
 	return max((r.process-earlier.process)/max(allowed, tick), (r.machineBusy-earlier.machineBusy)/max(r.machineAll-earlier.machineAll, tick))
 }
 
-// Meter measures from one call of Busy to the next. It is for one goroutine at a time.
-type Meter struct{ last reading }
+// Meter measures from one call of Busy to the next.
+type Meter struct {
+	mu   sync.Mutex
+	last reading
+}
 
-// Busy is busySince the last call. It is 0 the first time, and where that cannot be known.
+// Busy returns the share of the processors that has been in use since the last call.
+// It is 0 the first time, and where that cannot be known.
 func (m *Meter) Busy() float64 {
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	earlier := m.last
 	var err error
 	if m.last, err = read(); err != nil || earlier.at.IsZero() {
