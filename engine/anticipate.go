@@ -1,10 +1,6 @@
 package engine
 
-import (
-	"iter"
-
-	"braid/slots"
-)
+import "iter"
 
 const (
 	// minAnticipatedKeys were made by the last run of commands, if the next is expected to make more.
@@ -12,34 +8,58 @@ const (
 	maxAnticipatedKeys = 256
 )
 
-// anticipation is scratch for Anticipate.
+// anticipation is what Anticipate has found out.
 type anticipation struct {
 	created int // keys, since the last call
-	rows    []int
+	keys    []anticipatedKey
+	latest  int    // the one of keys that was last asked for
 	seen    uint64 // keeps the compiler from dropping the loads
 }
 
-// Anticipate brings into the processor's cache what making the commands' keys will touch,
-// so that those misses overlap. It changes nothing.
+type anticipatedKey struct {
+	name []byte // it aliases the log entry
+	address
+}
+
+// addressOf spares hashing a name again, as long as the keys come in the expected order.
+func (a *anticipation) addressOf(name []byte) address {
+	for i := a.latest; i < min(a.latest+2, len(a.keys)); i++ {
+		if string(a.keys[i].name) == string(name) {
+			a.latest = i
+			return a.keys[i].address
+		}
+	}
+	return addressOf(name)
+}
+
+func (a *anticipation) forgetKeys() {
+	clear(a.keys)
+	a.keys, a.latest = a.keys[:0], 0
+}
+
+// Anticipate brings into the processor's cache what making the commands' keys will touch, so that
+// those misses overlap. It changes nothing. The arguments must stay as they are until the step ends.
 func (s *Step) Anticipate(commands iter.Seq[[][]byte]) {
 	k := s.call.keyspace
 	a := &k.anticipation
+	a.forgetKeys()
 	for args := range commands {
-		if len(a.rows) == maxAnticipatedKeys {
+		if len(a.keys) == maxAnticipatedKeys {
 			break
 		}
 		if len(args) > 1 {
-			row, _ := stampRow(args[1])
-			a.rows = append(a.rows, row)
-			k.store.Expect(k.recordKey(slots.Of(args[1]), args[1]))
+			at := addressOf(args[1])
+			a.keys = append(a.keys, anticipatedKey{args[1], at})
+			k.store.Expect(k.recordKey(at, args[1]))
 		}
 	}
 	k.store.Prefetch()
 	var seen uint64
-	for _, row := range a.rows {
+	for i := range a.keys {
+		row, _ := stampRow(a.keys[i].hash)
 		seen |= k.stamps.words[row]
 	}
-	a.rows, a.seen = a.rows[:0], seen
+	a.seen = seen
 }
 
 // MakesKeys reports whether so many keys have been made since its last call that Anticipate is likely to pay.

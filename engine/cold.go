@@ -1,10 +1,6 @@
 package engine
 
-import (
-	"iter"
-
-	"braid/slots"
-)
+import "iter"
 
 // A key is cold if finding it takes a look-up in Pebble.
 const (
@@ -35,6 +31,6 @@ func (s *Step) SeemCold(commands iter.Seq[[][]byte]) bool {
 }
 
 func (k *keyspace) isCold(key []byte) bool {
-	slot := slots.Of(key)
-	return k.objects[string(key)] == nil && k.keysIn(slot) > 0 && !k.store.Knows(k.recordKey(slot, key))
+	at := addressOf(key)
+	return k.objects[string(key)] == nil && k.keysIn(at.slot) > 0 && !k.store.Knows(k.recordKey(at, key))
 }

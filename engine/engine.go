@@ -135,6 +135,7 @@ func (e *Engine) runStep(nowMs int64, inView bool, run func(*Step)) {
 	c.keyspace, c.nowMs, e.step.inView = e.keyspace, nowMs, inView
 	run(&e.step)
 	// Let go of the log entry.
+	c.anticipation.forgetKeys()
 	keys := c.keys[:min(cap(c.keys), 16)]
 	clear(keys)
 	*c = call{keys: keys[:0:len(keys)], signalled: c.signalled[:0]}

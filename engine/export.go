@@ -91,7 +91,7 @@ func (x *exporter) namedKeys() error {
 	for _, name := range x.names {
 		stored := storedKey{inKey: appendName(nil, name)}
 		x.read(func(r *store.Reader) {
-			_, err := r.Get(appendRecordKey(nil, slots.Of(name), name), func(record []byte) { stored.record = bytes.Clone(record) })
+			_, err := r.Get(appendRecordKey(nil, addressOf(name), name), func(record []byte) { stored.record = bytes.Clone(record) })
 			must(err)
 		})
 		if stored.record != nil {

@@ -84,7 +84,7 @@ func (f *hashField) evicted() {
 }
 
 func appendFieldKey(dst, name []byte) []byte {
-	return appendName(appendPosition(dst, positionOf(name)), name)
+	return appendName(appendPosition(dst, positionOf(xxhash.Sum64(name))), name)
 }
 
 func putField(r records, name, value []byte) {

@@ -184,8 +184,8 @@ func (k *keyspace) evictNewcomers() {
 }
 
 // recordKey returns the store key of a key's record, valid until the next call.
-func (k *keyspace) recordKey(slot slots.Slot, name []byte) []byte {
-	k.keyScratch = appendRecordKey(k.keyScratch[:0], slot, name)
+func (k *keyspace) recordKey(at address, name []byte) []byte {
+	k.keyScratch = appendRecordKey(k.keyScratch[:0], at, name)
 	return k.keyScratch
 }
 

@@ -52,7 +52,15 @@ func CursorSlot(cursor uint64) slots.Slot {
 func CursorAt(s slots.Slot) uint64 { return uint64(s) << positionBits }
 
 // positionOf is where a name sorts among its siblings.
-func positionOf(name []byte) uint64 { return xxhash.Sum64(name) >> (64 - positionBits) }
+func positionOf(nameHash uint64) uint64 { return nameHash >> (64 - positionBits) }
+
+// address is all that is computed from a key's name.
+type address struct {
+	hash uint64
+	slot slots.Slot
+}
+
+func addressOf(name []byte) address { return address{xxhash.Sum64(name), slots.Of(name)} }
 
 func appendPosition(dst []byte, position uint64) []byte {
 	return binary.BigEndian.AppendUint32(append(dst, byte(position>>32)), uint32(position))
@@ -73,8 +81,8 @@ func readCursor(key []byte) uint64 {
 	return CursorAt(slots.Slot(binary.BigEndian.Uint16(key[1:]))) | readPosition(key[3:])
 }
 
-func appendRecordKey(dst []byte, slot slots.Slot, name []byte) []byte {
-	return appendName(appendCursor(dst, CursorAt(slot)|positionOf(name)), name)
+func appendRecordKey(dst []byte, at address, name []byte) []byte {
+	return appendName(appendCursor(dst, CursorAt(at.slot)|positionOf(at.hash)), name)
 }
 
 // appendName ends a store key with a name. Pebble keeps keys in its indexes and

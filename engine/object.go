@@ -61,6 +61,7 @@ type object struct {
 	deadlineMs     int64  // 0: none
 	wakeAtMs       int64  // when its timer is due; 0: it has none
 	timerSerial    uint64 // tells its timer from stale ones
+	nameHash       uint64
 	slot, home     slots.Slot
 	unpackedNumber int32 // its place in packing.unpacked, from 1; 0: not there
 	stored         bool  // the store has a record under this name
@@ -69,6 +70,8 @@ type object struct {
 
 // key returns the object's name, which nobody may change.
 func (o *object) key() []byte { return bytesOf(o.name) }
+
+func (o *object) address() address { return address{o.nameHash, o.slot} }
 
 func (o *object) expired(nowMs int64) bool { return o.deadlineMs != 0 && nowMs > o.deadlineMs }
 
@@ -82,7 +85,7 @@ func (o *object) evicted() { delete(o.keyspace.objects, o.name) }
 func (o *object) save(r records) {
 	k := o.keyspace
 	k.scratch = o.encode(k.scratch[:0])
-	r.store.SetCopy(k.recordKey(o.slot, o.key()), k.scratch)
+	r.store.SetCopy(k.recordKey(o.address(), o.key()), k.scratch)
 	o.stored = true
 }
 
@@ -118,11 +121,11 @@ func (k *keyspace) find(key []byte) *object {
 		k.unpack(o)
 		return o
 	}
-	slot := slots.Of(key)
-	if k.keysIn(slot) == 0 {
+	at := k.anticipation.addressOf(key)
+	if k.keysIn(at.slot) == 0 {
 		return nil
 	}
-	o := readObject(&k.store.Reader, k.recordKey(slot, key), slot, key)
+	o := readObject(&k.store.Reader, k.recordKey(at, key), at, key)
 	if o != nil {
 		o.keyspace, k.objects[o.name] = k, o
 		k.admit(o)
@@ -131,10 +134,10 @@ func (k *keyspace) find(key []byte) *object {
 }
 
 // readObject decodes a key's record, if there is one. The object is in no cache.
-func readObject(r *store.Reader, recordKey []byte, slot slots.Slot, key []byte) (o *object) {
+func readObject(r *store.Reader, recordKey []byte, at address, key []byte) (o *object) {
 	_, err := r.Get(recordKey, func(record []byte) {
 		d := decoder(record)
-		o = &object{name: string(d.name(key)), slot: slot, stored: true}
+		o = &object{name: string(d.name(key)), nameHash: at.hash, slot: at.slot, stored: true}
 		objectType := o.decodeHead(&d)
 		o.value = objectType.decode(d)
 	})
@@ -178,11 +181,12 @@ func (c *call) create(key []byte, v value) *object {
 
 // link gives o a name that is free.
 func (c *call) link(o *object, key []byte) {
-	o.name, o.slot = string(key), slots.Of(key)
+	at := c.anticipation.addressOf(key)
+	o.name, o.nameHash, o.slot = string(key), at.hash, at.slot
 	c.objects[o.name], c.memo.valid = o, false
 	c.count(o, +1)
 	c.modified(o)
-	c.noteCreation(key, o.version)
+	c.noteCreation(at.hash, o.version)
 }
 
 // unlink takes o's name away, and its timer with it.
@@ -193,7 +197,7 @@ func (c *call) unlink(o *object) {
 	delete(c.objects, o.name)
 	c.memo.valid = false
 	if o.stored {
-		c.store.Delete(c.recordKey(o.slot, o.key()))
+		c.store.Delete(c.recordKey(o.address(), o.key()))
 		o.stored = false
 	}
 	c.signalIfStream(o)

@@ -148,7 +148,7 @@ func (f *frozenStream) Next(w *reply.Writer) (more bool, err error) {
 func (f *frozenStream) run(endPiece func(struct{}) bool) {
 	var s stream.Stream
 	must(readSnapshot(f.snapshot, func(r *store.Reader) {
-		_, err := r.Get(appendRecordKey(nil, f.head.slot, f.head.key()), func(record []byte) {
+		_, err := r.Get(appendRecordKey(nil, addressOf(f.head.key()), f.head.key()), func(record []byte) {
 			d := decoder(record)
 			if len(f.head.name) > maxWholeNameBytes {
 				d.bytes()

@@ -6,7 +6,6 @@ import (
 
 	"braid/engine/reply"
 	"braid/engine/store"
-	"braid/slots"
 )
 
 const errStringTooLong replyError = "ERR string exceeds maximum allowed size (proto-max-bulk-len)"
@@ -179,9 +178,9 @@ func stringsWriter(keys [][]byte) pieceWriter {
 	var pages pieceWriter // set while a paged string is being written
 	return func(r *store.Reader, w *reply.Writer) bool {
 		for pages == nil && len(keys) > 0 && w.Size() < pieceBytes {
-			key, slot := keys[0], slots.Of(keys[0])
+			key, at := keys[0], addressOf(keys[0])
 			keys = keys[1:]
-			if o := readObject(r, appendRecordKey(nil, slot, key), slot, key); o == nil || o.value.kind() != kindString {
+			if o := readObject(r, appendRecordKey(nil, at, key), at, key); o == nil || o.value.kind() != kindString {
 				w.Nil()
 			} else if s := o.value.(*stringValue); s.hasRecords() {
 				pages = pagedStringWriter(o, 0, s.length())

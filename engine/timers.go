@@ -7,10 +7,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/cespare/xxhash/v2"
-
 	"braid/engine/store"
-	"braid/slots"
 )
 
 // Timers are stored in batches, so that a key with a TTL costs one record and not
@@ -98,11 +95,11 @@ func newDisturbances(cacheBytes int, stamp uint64) disturbances {
 	return slices.Repeat([]uint64{stamp}, max(cacheBytes>>10, 1))
 }
 
-func (d disturbances) of(name []byte) *uint64 { return &d[xxhash.Sum64(name)%uint64(len(d))] }
+func (d disturbances) of(nameHash uint64) *uint64 { return &d[nameHash%uint64(len(d))] }
 
 func (k *keyspace) disturb(o *object) {
 	if o.wakeAtMs != 0 {
-		*k.disturbances.of(o.key()) = k.stamp
+		*k.disturbances.of(o.nameHash) = k.stamp
 	}
 }
 
@@ -213,13 +210,14 @@ func (k *keyspace) readTimerBatches(from, end batchPosition, dueMs int64) (batch
 // plain timer may lack its value, and is good only for removing.
 func (c *call) owner(t timer) *object {
 	c.betweenKeys()
-	slot := slots.Of(t.name)
-	if !c.owns(slot) {
+	at := addressOf(t.name)
+	if !c.owns(at.slot) {
 		return nil
 	}
 	cold := c.objects[string(t.name)] == nil
-	if t.plain && t.serial > *c.disturbances.of(t.name) && cold {
-		return &object{value: new(stringValue), name: string(t.name), slot: slot, stored: true, deadlineMs: t.dueMs - 1, wakeAtMs: t.dueMs}
+	if t.plain && t.serial > *c.disturbances.of(at.hash) && cold {
+		return &object{value: new(stringValue), name: string(t.name), nameHash: at.hash, slot: at.slot, stored: true,
+			deadlineMs: t.dueMs - 1, wakeAtMs: t.dueMs}
 	}
 	o := c.find(t.name)
 	if o != nil && cold { // a million timers must not push out what is in use, or pile up a long write-back

@@ -152,14 +152,13 @@ const (
 	stampWords   = 3
 )
 
-func stampRow(key []byte) (index int, fingerprint uint64) {
-	hash := xxhash.Sum64(key)
+func stampRow(hash uint64) (index int, fingerprint uint64) {
 	return int(hash%stampBuckets) * stampWords, hash >> 36
 }
 
-func (k *keyspace) noteCreation(key []byte, stamp uint64) {
+func (k *keyspace) noteCreation(nameHash, stamp uint64) {
 	k.anticipation.created++
-	index, fingerprint := stampRow(key)
+	index, fingerprint := stampRow(nameHash)
 	row := k.stamps.change(index, stampWords)
 	if row[0] != fingerprint {
 		row[0], row[2] = fingerprint, row[1]
@@ -168,7 +167,7 @@ func (k *keyspace) noteCreation(key []byte, stamp uint64) {
 }
 
 func (k *keyspace) createdSince(key []byte, stamp uint64) bool {
-	index, fingerprint := stampRow(key)
+	index, fingerprint := stampRow(xxhash.Sum64(key))
 	row := k.stamps.words[index:]
 	if row[0] == fingerprint {
 		return row[1] > stamp
