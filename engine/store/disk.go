@@ -27,7 +27,7 @@ func (d strictFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File,
 	// A marker names a new MANIFEST. Pebble syncs their directory once for both,
 	// so a power cut could keep the marker alone.
 	if strings.HasPrefix(d.PathBase(name), "marker.") {
-		if err := durable.SyncDir(d.FS, d.PathDir(name)); err != nil {
+		if err := durable.SyncDir(d, d.PathDir(name)); err != nil {
 			return nil, err
 		}
 	}
@@ -75,6 +75,28 @@ func (d strictFS) Open(name string, options ...vfs.OpenOption) (vfs.File, error)
 		return nil, data.report(err)
 	}
 	return data, nil
+}
+
+func (d strictFS) OpenDir(name string) (vfs.File, error) {
+	dir, err := d.FS.OpenDir(name)
+	if err != nil {
+		return nil, err
+	}
+	return strictDir{dir, name, d.store}, nil
+}
+
+// strictDir never returns from a failed sync, at which Pebble may panic.
+type strictDir struct {
+	vfs.File
+	name  string
+	store *Store
+}
+
+func (d strictDir) Sync() error {
+	if err := d.File.Sync(); err != nil {
+		d.store.halt(fmt.Errorf("syncing %s: %w", d.name, err))
+	}
+	return nil
 }
 
 // dataFile is a table or a blob file that is open for reading.

@@ -1,8 +1,13 @@
 package store
 
 import (
+	"errors"
+	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
 func TestACompactionWaitsForItsTurnAndAFlushDoesNot(t *testing.T) {
@@ -25,4 +30,57 @@ func TestACompactionWaitsForItsTurnAndAFlushDoesNot(t *testing.T) {
 	check(t, <-done)
 	o.CompactionTurns <- struct{}{} // it has been given back
 	<-o.CompactionTurns
+}
+
+// failingDirs fails one sync of a directory.
+type failingDirs struct {
+	vfs.FS
+	syncsLeft atomic.Int64
+}
+
+type failingDir struct {
+	vfs.File
+	disk *failingDirs
+}
+
+func (d *failingDirs) OpenDir(name string) (vfs.File, error) {
+	dir, err := d.FS.OpenDir(name)
+	return failingDir{dir, d}, err
+}
+
+func (d failingDir) Sync() error {
+	if d.disk.syncsLeft.Add(-1) == 0 {
+		return syscall.EIO
+	}
+	return d.File.Sync()
+}
+
+func TestAnyFailedSyncOfADirectoryIsAnErrorAndLosesNothing(t *testing.T) {
+	write := func(o Options, key string) error {
+		s, err := Open(o)
+		if err != nil {
+			return err
+		}
+		s.Set([]byte(key), nil)
+		return errors.Join(s.Commit(), s.Flush(), s.Close())
+	}
+	for nth := int64(1); ; nth++ {
+		o, memory := testOptions(t), vfs.NewCrashableMem()
+		disk := &failingDirs{FS: memory}
+		o.FS = disk
+		check(t, write(o, "first"))
+		disk.syncsLeft.Store(nth)
+		err := write(o, "second")
+		if disk.syncsLeft.Load() > 0 {
+			check(t, err)
+			return
+		}
+		if !errors.Is(err, syscall.EIO) {
+			t.Errorf("sync %d: got %v", nth, err)
+		}
+		o.FS = memory.CrashClone(vfs.CrashCloneCfg{})
+		if found, err := mustOpen(t, o).Get([]byte("first"), func([]byte) {}); !found {
+			t.Errorf("sync %d: the key is lost: %v", nth, err)
+		}
+	}
 }
