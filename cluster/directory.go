@@ -12,6 +12,7 @@ import (
 
 	"braid/cluster/group"
 	"braid/cluster/record"
+	"braid/internal/durable"
 )
 
 // directory knows the names of a node's files.
@@ -40,6 +41,7 @@ func (d directory) replica(id group.ID) replicaDirectory {
 
 func (d directory) damaged(name string) string { return d.path("damaged", name) }
 
+// lock takes the directory over from the last process that used it.
 func (d directory) lock() (io.Closer, error) {
 	if err := record.MakeDir(d.fs, d.root); err != nil {
 		return nil, fmt.Errorf("make the data directory %s (--dir): %w", d.root, err)
@@ -51,7 +53,20 @@ func (d directory) lock() (io.Closer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("data directory %s is in use: stop the other braid, or choose another with --dir (%w)", d.root, err)
 	}
+	if err := d.syncNames(); err != nil {
+		return nil, errors.Join(fmt.Errorf("sync the data directory %s: %w", d.root, err), lock.Close())
+	}
 	return lock, nil
+}
+
+// syncNames finishes any rename that a process died before syncing. This one would
+// act on the new name, as by cutting a log, and a power cut could still take it back.
+func (d directory) syncNames() error {
+	names, err := d.replicaNames() // the root of a volume also has what only root can read
+	for _, name := range names {
+		err = errors.Join(err, durable.SyncTree(d.fs, d.path(name)))
+	}
+	return errors.Join(err, durable.SyncDir(d.fs, d.root))
 }
 
 func (d directory) replicaNames() ([]string, error) {

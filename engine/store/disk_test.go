@@ -2,12 +2,14 @@ package store
 
 import (
 	"errors"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 )
 
 func TestACompactionWaitsForItsTurnAndAFlushDoesNot(t *testing.T) {
@@ -83,4 +85,28 @@ func TestAnyFailedSyncOfADirectoryIsAnErrorAndLosesNothing(t *testing.T) {
 			t.Errorf("sync %d: the key is lost: %v", nth, err)
 		}
 	}
+}
+
+// Pebble reads a MANIFEST that was never synced, and must write a new one before anything relies on it.
+func TestWhatAReopenedStoreShowsSurvivesAPowerCut(t *testing.T) {
+	o, memory := testOptions(t), vfs.NewCrashableMem()
+	var failing atomic.Bool
+	// A store that has failed keeps its lock, as its process is about to end.
+	o.FS = errorfs.Wrap(unlockedFS{memory}, errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if failing.Load() && op.Kind == errorfs.OpFileSync && strings.Contains(op.Path, "MANIFEST") {
+			return syscall.EIO
+		}
+		return nil
+	}))
+	s := mustOpen(t, o)
+	failing.Store(true)
+	s.Set([]byte("key"), nil)
+	if err := errors.Join(s.Commit(), s.Flush()); !errors.Is(err, syscall.EIO) {
+		t.Fatalf("got %v", err)
+	}
+	want := map[string]string{"key": ""}
+	o.FS = memory
+	wantContent(t, &mustOpen(t, o).Reader, want, "a", "z", Ascending)
+	o.FS = memory.CrashClone(vfs.CrashCloneCfg{})
+	wantContent(t, &mustOpen(t, o).Reader, want, "a", "z", Ascending)
 }

@@ -15,3 +15,20 @@ func SyncDir(disk vfs.FS, path string) error {
 	}
 	return errors.Join(dir.Sync(), dir.Close())
 }
+
+// SyncTree is SyncDir for path, if it is a directory, and for every directory below it.
+func SyncTree(disk vfs.FS, path string) error {
+	if info, err := disk.Stat(path); err != nil || !info.IsDir() {
+		return err
+	}
+	names, err := disk.List(path)
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		if err := SyncTree(disk, disk.PathJoin(path, name)); err != nil {
+			return err
+		}
+	}
+	return SyncDir(disk, path)
+}

@@ -32,6 +32,27 @@ func TestPowerCutsLoseNothingWithDefaultSettings(t *testing.T) {
 	s.finish()
 }
 
+// A restarted process reads what the last one never synced, from the page cache, and may act on it.
+func TestAPowerCutAfterARestartTakesNothingThatTheNodeReliedOn(t *testing.T) {
+	t.Parallel()
+	notInSample(t)
+	// A replica cuts its log behind its snapshot this long after it starts.
+	const tidyTime = 5 * time.Second
+	s := busy(t, chaos.Options{Shards: 1})
+	noRebuild := s.watchIncarnations()
+	_, victim, _ := s.roles()
+	s.commit(orders, 10)
+	crash := s.inject(chaos.DiskRule(chaos.Rule{Pattern: `^syncdir shard-1/raft$`, Effect: chaos.Crash}), victim)
+	snapshotUnlessDead(victim)
+	s.awaitStrike(crash)
+	s.must(s.Heal())
+	s.throughout(tidyTime*3/2, noRebuild)
+	s.inject(chaos.PowerLoss, victim)
+	s.must(s.Heal())
+	s.must(noRebuild())
+	s.finish()
+}
+
 // Cutting a log at a bad checksum is right only for what was never synced (Protocol-Aware Recovery, FAST 2018).
 func TestATornTailIsCutAndIsNoDamage(t *testing.T) {
 	t.Parallel()
