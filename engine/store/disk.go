@@ -108,6 +108,10 @@ type dataFile struct {
 }
 
 func (f *dataFile) ReadAt(b []byte, offset int64) (int, error) {
+	// This ends a compaction, which would keep a damaged store open, and so hold up its replacement.
+	if err := f.store.Err(); err != nil {
+		return 0, f.report(err)
+	}
 	n, err := f.File.ReadAt(b, offset)
 	if n == len(b) {
 		err = f.blocks.check(b, uint64(offset))

@@ -2,6 +2,7 @@ package store
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -10,6 +11,8 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
+
+	"braid/internal/wake"
 )
 
 func TestACompactionWaitsForItsTurnAndAFlushDoesNot(t *testing.T) {
@@ -91,7 +94,7 @@ func TestAnyFailedSyncOfADirectoryIsAnErrorAndLosesNothing(t *testing.T) {
 func TestWhatAReopenedStoreShowsSurvivesAPowerCut(t *testing.T) {
 	o, memory := testOptions(t), vfs.NewCrashableMem()
 	var failing atomic.Bool
-	// A store that has failed keeps its lock, as its process is about to end.
+	// A store whose write has failed keeps its lock, as its process is about to end.
 	o.FS = errorfs.Wrap(unlockedFS{memory}, errorfs.InjectorFunc(func(op errorfs.Op) error {
 		if failing.Load() && op.Kind == errorfs.OpFileSync && strings.Contains(op.Path, "MANIFEST") {
 			return syscall.EIO
@@ -109,4 +112,33 @@ func TestWhatAReopenedStoreShowsSurvivesAPowerCut(t *testing.T) {
 	wantContent(t, &mustOpen(t, o).Reader, want, "a", "z", Ascending)
 	o.FS = memory.CrashClone(vfs.CrashCloneCfg{})
 	wantContent(t, &mustOpen(t, o).Reader, want, "a", "z", Ascending)
+}
+
+func TestADamagedStoreLetsGoOfItsFilesThoughItWasCompacting(t *testing.T) {
+	o := testOptions(t)
+	var slow atomic.Bool
+	reading := make(chan struct{}, 1)
+	o.FS = errorfs.Wrap(o.FS, errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if slow.Load() && op.Kind == errorfs.OpFileReadAt {
+			wake.Poke(reading)
+			time.Sleep(10 * time.Millisecond)
+		}
+		return nil
+	}))
+	s := mustOpen(t, o)
+	for range 2 {
+		for i := range 10_000 {
+			s.Set(fmt.Append(nil, "key", i), make([]byte, 500))
+		}
+		check(t, errors.Join(s.Commit(), s.Flush()))
+	}
+	slow.Store(true)
+	s.working.Go(func() { _ = s.db.Compact(t.Context(), []byte("a"), []byte("z"), false) })
+	for range 20 {
+		<-reading
+	}
+	_ = s.Damaged(errors.New("a record makes no sense"))
+	check(t, s.Close())
+	slow.Store(false)
+	mustOpen(t, o)
 }
