@@ -8,6 +8,7 @@ import (
 	"braid/cluster/group"
 	"braid/cluster/record"
 	"braid/engine"
+	"braid/internal/durable"
 	"braid/internal/wake"
 	"braid/transport/peer"
 )
@@ -132,7 +133,8 @@ func (n *Node) finishBuilding(r *replica) {
 	if pathErr == nil {
 		n.log.Info("a replica has been rebuilt", "group", replicaName(r.id))
 	}
-	if err := errors.Join(n.dir.fs.RemoveAll(mark), n.dir.fs.RemoveAll(path)); err != nil {
+	// If a power cut brought the mark back, `braid recover` would refuse a sound replica.
+	if err := errors.Join(n.dir.fs.RemoveAll(mark), durable.SyncDir(n.dir.fs, n.dir.replica(r.id).root), n.dir.fs.RemoveAll(path)); err != nil {
 		n.log.Warn("cannot delete damaged files", "error", err)
 	}
 }

@@ -110,10 +110,16 @@ func Rename(disk vfs.FS, from, to string) error {
 	return durable.SyncDir(disk, disk.PathDir(to))
 }
 
-// MakeDir durably creates dir, if it is not there.
+// MakeDir durably creates dir and those above it, if they are not there.
 func MakeDir(disk vfs.FS, dir string) error {
+	parent := disk.PathJoin(dir, "..") // PathDir would take a final slash for a level
+	if _, err := disk.Stat(parent); errors.Is(err, fs.ErrNotExist) {
+		if err := MakeDir(disk, parent); err != nil {
+			return err
+		}
+	}
 	if err := disk.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	return durable.SyncDir(disk, disk.PathDir(dir))
+	return durable.SyncDir(disk, parent)
 }

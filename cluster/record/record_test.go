@@ -48,3 +48,15 @@ func TestSaveSurvivesAPowerCut(t *testing.T) {
 		t.Errorf("got %d, %v", got, err)
 	}
 }
+
+func TestMakeDirSurvivesAPowerCut(t *testing.T) {
+	for _, dir := range []string{"/data", "/data/", "/data/of/braid"} {
+		disk := vfs.NewCrashableMem()
+		if err := MakeDir(disk, dir); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := disk.CrashClone(vfs.CrashCloneCfg{}).Stat(dir); err != nil {
+			t.Errorf("%s: %v", dir, err)
+		}
+	}
+}

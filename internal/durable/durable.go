@@ -3,6 +3,8 @@ package durable
 
 import (
 	"errors"
+	"io/fs"
+	"syscall"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
@@ -17,12 +19,17 @@ func SyncDir(disk vfs.FS, path string) error {
 }
 
 // SyncTree is SyncDir for path, if it is a directory, and for every directory below it.
+// What is missing or unreadable is passed over: that is damage, which the owner of the files repairs.
 func SyncTree(disk vfs.FS, path string) error {
-	if info, err := disk.Stat(path); err != nil || !info.IsDir() {
-		return err
+	var names []string
+	info, err := disk.Stat(path)
+	if err == nil && info.IsDir() {
+		names, err = disk.List(path)
 	}
-	names, err := disk.List(path)
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.EIO) {
+		return nil
+	}
+	if err != nil || !info.IsDir() {
 		return err
 	}
 	for _, name := range names {
