@@ -33,11 +33,9 @@ type flushCompression struct {
 
 	unsampledBytes int // the writer's
 
-	mu      sync.Mutex
-	samples [][]byte // the latest
-	bytes   int      // of long values, since the last choice
-
-	choosing sync.Mutex
+	mu       sync.Mutex
+	samples  [][]byte // the latest
+	bytes    int      // of long values, since the last choice
 	chosenAt time.Time
 	skips    bool
 }
@@ -54,20 +52,12 @@ func (c *flushCompression) note(value []byte) {
 	c.bytes, c.unsampledBytes = c.bytes+c.unsampledBytes, 0
 }
 
-func (c *flushCompression) takeNotes() (samples [][]byte, bytes int) {
+func (c *flushCompression) profile() *sstable.CompressionProfile {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	samples, bytes, c.samples, c.bytes = c.samples, c.bytes, nil, 0
-	return samples, bytes
-}
-
-func (c *flushCompression) profile() *sstable.CompressionProfile {
-	c.choosing.Lock()
-	defer c.choosing.Unlock()
 	if elapsed := time.Since(c.chosenAt); elapsed >= choiceLife {
-		samples, bytes := c.takeNotes()
-		c.skips = c.busy() > busyShare && float64(bytes) > floodBytesPerSecond*elapsed.Seconds() && !shrinkWell(samples)
-		c.chosenAt = time.Now()
+		c.skips = c.busy() > busyShare && float64(c.bytes) > floodBytesPerSecond*elapsed.Seconds() && !shrinkWell(c.samples)
+		c.samples, c.bytes, c.chosenAt = nil, 0, time.Now()
 	}
 	if c.skips {
 		return sstable.NoCompression

@@ -19,10 +19,14 @@ type Appender struct {
 func NewAppender(conn *Conn, keys []string, shape Shape, options ...string) *Appender {
 	a := &Appender{conn: conn, source: NewSource(shape)}
 	for _, key := range keys {
-		args := slices.Concat([]string{"XADD", key}, options, []string{"*"})
-		a.heads = append(a.heads, AppendArgs(AppendArray(nil, len(args)+2*shape.Fields), args...))
+		a.heads = append(a.heads, shape.AppendHead(nil, slices.Concat([]string{"XADD", key}, options, []string{"*"})...))
 	}
 	return a
+}
+
+// AppendHead starts a command of args, followed by the fields of an entry of this shape.
+func (s Shape) AppendHead(dst []byte, args ...string) []byte {
+	return AppendArgs(AppendArray(dst, len(args)+2*s.Fields), args...)
 }
 
 // Queue adds one XADD to the connection's next pipeline.

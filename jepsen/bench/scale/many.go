@@ -20,8 +20,7 @@ func manyStreams(t *trial) error {
 	entries := load.NewSource(load.Usual.Entry)
 	err := t.checkFlatCost(n, "streams", func(from, to int) error {
 		return t.pipelined(from, to, func(conn *load.Conn, i int) {
-			head := load.AppendArgs(load.AppendArray(conn.Out, 3+2*load.Usual.Entry.Fields), "XADD", key(i), "*")
-			conn.Out = append(head, entries.At(i).Fields...)
+			conn.Out = append(load.Usual.Entry.AppendHead(conn.Out, "XADD", key(i), "*"), entries.At(i).Fields...)
 		}, readID)
 	}, "XADD account:# * f v", "XRANGE account:# - + COUNT 1", "XLEN account:#", "SCAN 0 COUNT 10", "DBSIZE")
 	if err := errors.Join(err, t.expect(n, "DBSIZE")); err != nil {
