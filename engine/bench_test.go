@@ -3,6 +3,7 @@ package engine
 import (
 	"bytes"
 	"encoding/hex"
+	"math"
 	"math/rand/v2"
 	"runtime/debug"
 	"strconv"
@@ -21,11 +22,8 @@ const nodeEngineBytes, nodeHeapBytes = 256 << 20, 438 << 20
 // diskHarness has a node's budget and real files.
 func diskHarness(t testing.TB) *harness {
 	t.Chdir(t.TempDir())
-	percent, limit := debug.SetGCPercent(400), debug.SetMemoryLimit(nodeHeapBytes)
-	t.Cleanup(func() {
-		debug.SetGCPercent(percent)
-		debug.SetMemoryLimit(limit)
-	})
+	limit := debug.SetMemoryLimit(nodeHeapBytes)
+	t.Cleanup(func() { debug.SetMemoryLimit(limit) })
 	return newHarnessOn(t, vfs.Default, nodeEngineBytes)
 }
 
@@ -102,6 +100,7 @@ func BenchmarkApply(b *testing.B) {
 		command func(i int) [][]byte
 	}{
 		{"set-new", numbered("SET {orders:@}:seen:# 0123456789abcdef NX EX 3600", inOrder)},
+		{"set-new-long", numbered("SET {orders:@:6f1c2d3e-4b5a-4c6d-8e7f-901a2b3c4d5e}:seen:# 0123456789abcdef NX EX 3600", among(math.MaxInt))},
 		{"set-again", numbered("SET heartbeat:# 0123456789abcdef EX 3600", among(10_000))},
 		{"hset-large", numbered("HSET {orders:@}:snapshots customer:# VALUE", among(10_000))},
 		{"hset-small", numbered("HSET user:# name 0123456789abcdef", among(10_000))},

@@ -16,6 +16,7 @@ type keyspace struct {
 	store     *store.Store
 	objects   map[string]*object // those in the cache
 	newcomers []*object          // made, or loaded for a timer, since the last evictNewcomers
+	spare     []*object          // see recycle
 	counts    pagedTable         // a row for each slot
 	stamps    pagedTable         // see noteCreation
 
@@ -177,6 +178,7 @@ func (k *keyspace) evictNewcomers() {
 			k.save(o)
 			k.detach(o)
 			o.evicted()
+			k.recycle(o)
 		}
 	}
 	clear(k.newcomers)

@@ -168,8 +168,10 @@ func lookupAs[V value](c *call, key []byte) (*object, V, error) {
 }
 
 // create makes an object under key, which must be free.
-func (c *call) create(key []byte, v value) *object {
-	o := &object{keyspace: c.keyspace, value: v, id: c.nextStamp(), usedOnce: true}
+func (c *call) create(key []byte, v value) *object { return c.createIn(new(object), key, v) }
+
+func (c *call) createIn(o *object, key []byte, v value) *object {
+	*o = object{keyspace: c.keyspace, value: v, id: c.nextStamp(), usedOnce: true}
 	if v.kind() != kindStream { // a stream is made to be added to
 		c.newcomers = append(c.newcomers, o)
 	}

@@ -79,6 +79,30 @@ func (c *call) writeString(o *object, s *stringValue, offset int, data []byte) {
 	}
 }
 
+// recycle keeps an evicted newcomer for createString, since its memory is still in the processor's cache.
+// Only a short string will do: a deferred reply may hold any other object.
+func (k *keyspace) recycle(o *object) {
+	const maxRecycledBytes = 256
+	if s, ok := o.value.(*stringValue); ok && !s.hasRecords() && cap(s.inline) <= maxRecycledBytes && len(k.spare) < maxNewcomers {
+		o.name = ""
+		k.spare = append(k.spare, o)
+	}
+}
+
+// createString makes an empty string under key, which must be free.
+func (c *call) createString(key []byte) (*object, *stringValue) {
+	last := len(c.spare) - 1
+	if last < 0 {
+		s := new(stringValue)
+		return c.create(key, s), s
+	}
+	o := c.spare[last]
+	c.spare[last], c.spare = nil, c.spare[:last]
+	s := o.value.(*stringValue)
+	s.inline = s.inline[:0]
+	return c.createIn(o, key, s), s
+}
+
 // storeString makes key hold data, whatever old, its object, holds. It returns the object, with its deadline unchanged.
 func (c *call) storeString(key []byte, old *object, data []byte) *object {
 	var deadlineMs int64
@@ -91,8 +115,7 @@ func (c *call) storeString(key []byte, old *object, data []byte) *object {
 		deadlineMs = old.deadlineMs
 		c.remove(old)
 	}
-	s := new(stringValue)
-	o := c.create(key, s)
+	o, s := c.createString(key)
 	c.writeString(o, s, 0, data)
 	if deadlineMs != 0 {
 		c.setDeadline(o, deadlineMs)

@@ -309,8 +309,7 @@ func (c *call) patchString(o *object, s *stringValue, offset int64, data []byte)
 		return errStringTooLong
 	}
 	if o == nil {
-		s = new(stringValue)
-		o = c.create(c.args[1], s)
+		o, s = c.createString(c.args[1])
 	}
 	c.writeString(o, s, int(offset), data)
 	c.w.Int(int64(s.length()))

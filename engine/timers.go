@@ -31,7 +31,7 @@ const (
 type timers struct {
 	live, total uint64 // total includes the stale ones
 	sealed      uint64 // batches in the store
-	open        []byte
+	open        timerList
 	openDueMs   int64
 	floor       batchPosition // no sealed batch precedes it
 	sweep       batchPosition // where the sweep goes on
@@ -48,12 +48,13 @@ func (p batchPosition) key() []byte {
 }
 
 func (t *timers) encode(dst []byte) []byte {
-	return appendUints(appendBytes(dst, t.open), t.live, t.total, t.sealed, uint64(t.openDueMs),
+	return appendUints(appendBytes(appendBytes(dst, t.open.encoded), t.open.lastName), t.live, t.total, t.sealed, uint64(t.openDueMs),
 		uint64(t.floor.dueMs), t.floor.serial, uint64(t.sweep.dueMs), t.sweep.serial)
 }
 
 func (t *timers) decode(d *decoder) {
-	t.open, t.live, t.total, t.sealed, t.openDueMs = bytes.Clone(d.bytes()), d.uint(), d.uint(), d.uint(), d.int()
+	t.open = timerList{bytes.Clone(d.bytes()), bytes.Clone(d.bytes())}
+	t.live, t.total, t.sealed, t.openDueMs = d.uint(), d.uint(), d.uint(), d.int()
 	t.floor, t.sweep = batchPosition{d.int(), d.uint()}, batchPosition{d.int(), d.uint()}
 }
 
@@ -71,18 +72,10 @@ func (k *keyspace) nextDueMs() int64 {
 		return 0
 	case t.sealed == 0:
 		return t.openDueMs
-	case len(t.open) == 0:
+	case len(t.open.encoded) == 0:
 		return t.floor.dueMs
 	}
 	return min(t.openDueMs, t.floor.dueMs)
-}
-
-type timer struct {
-	dueMs  int64
-	serial uint64
-	name   []byte
-	// plain means that it was set for the deadline of a short string.
-	plain bool
 }
 
 // disturbances remembers, for each bucket of names, the last stamp at which a key
@@ -103,17 +96,6 @@ func (k *keyspace) disturb(o *object) {
 	}
 }
 
-func appendTimers(batch []byte, list ...timer) []byte {
-	for _, t := range list {
-		serialAndFlag := t.serial << 1
-		if t.plain {
-			serialAndFlag |= 1
-		}
-		batch = appendBytes(appendUints(batch, uint64(t.dueMs), serialAndFlag), t.name)
-	}
-	return batch
-}
-
 // wakeBy has o's type's wake hook called by the first Tick at or after dueMs.
 // An object has one timer, set to the earliest request; so a deadline that keeps
 // moving away, as a heartbeat's does, costs no write to the index.
@@ -127,15 +109,15 @@ func (c *call) wakeBy(o *object, dueMs int64) {
 	o.wakeAtMs, o.timerSerial = dueMs, c.nextStamp()
 
 	t := &c.timers
-	if len(t.open) == 0 || dueMs < t.openDueMs {
+	if len(t.open.encoded) == 0 || dueMs < t.openDueMs {
 		t.openDueMs = dueMs
 	}
 	plain := o.value.kind() == kindString && !o.value.hasRecords() && o.deadlineMs != 0 && dueMs == o.deadlineMs+1
-	t.open = appendTimers(t.open, timer{dueMs, o.timerSerial, o.key(), plain})
+	t.open.add(timer{dueMs, o.timerSerial, o.key(), plain})
 	c.changeCounts(o.slot)[countOfTimers]++
 	t.live++
 	t.total++
-	if len(t.open) >= timerBatchBytes {
+	if len(t.open.encoded) >= timerBatchBytes {
 		c.sealOpenTimers()
 	}
 }
@@ -162,10 +144,8 @@ func (k *keyspace) endTimer(o *object) {
 
 func (k *keyspace) sealOpenTimers() {
 	t := &k.timers
-	k.sealTimers(t.openDueMs, bytes.Clone(t.open))
-	if t.open = t.open[:0]; cap(t.open) > 2*timerBatchBytes {
-		t.open = nil
-	}
+	k.sealTimers(t.openDueMs, bytes.Clone(t.open.encoded))
+	t.open = timerList{emptied(t.open.encoded, timerBatchBytes), t.open.lastName[:0]}
 }
 
 func (k *keyspace) sealTimers(dueMs int64, batch []byte) {
@@ -193,12 +173,11 @@ func (k *keyspace) readTimerBatches(from, end batchPosition, dueMs int64) (batch
 			next = batch.at
 			return false
 		}
-		for d := decoder(bytes.Clone(record)); len(d) > 0; {
-			due, serialAndFlag := d.int(), d.uint()
-			if cost++; due <= dueMs {
+		batch.timers = decodeTimers(record)
+		for _, t := range batch.timers {
+			if cost++; t.dueMs <= dueMs {
 				cost += refiledPerTimer - 1
 			}
-			batch.timers = append(batch.timers, timer{due, serialAndFlag >> 1, d.bytes(), serialAndFlag&1 != 0})
 		}
 		batches = append(batches, batch)
 		return true
@@ -235,7 +214,7 @@ func tick(c *call) error {
 		return nil
 	}
 	c.tickEffort, c.behind = maxTickEffort, false
-	if t := &c.timers; len(t.open) > 0 && (t.openDueMs <= c.nowMs || t.needSweep()) {
+	if t := &c.timers; len(t.open.encoded) > 0 && (t.openDueMs <= c.nowMs || t.needSweep()) {
 		c.sealOpenTimers()
 	}
 	c.fireDueTimers()
@@ -266,7 +245,7 @@ func (c *call) fireDueTimers() {
 		}
 		// Halving what is left keeps a timer from being rewritten more than a few times.
 		for half := range slices.Chunk(rest, max((len(rest)+1)/2, 1)) {
-			c.sealTimers(half[0].dueMs, appendTimers(nil, half...))
+			c.sealTimers(half[0].dueMs, encodeTimers(half))
 		}
 		index.sealed--
 	}
@@ -286,7 +265,7 @@ func (c *call) sweepTimers() {
 			c.store.Delete(batch.at.key())
 			index.sealed--
 		} else if len(live) < len(batch.timers) {
-			c.store.Set(batch.at.key(), appendTimers(nil, live...))
+			c.store.Set(batch.at.key(), encodeTimers(live))
 		}
 	}
 }

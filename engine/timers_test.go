@@ -3,6 +3,7 @@ package engine
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"testing"
 
@@ -135,4 +136,39 @@ func TestChangedKeysOutliveTheirOldTimers(t *testing.T) {
 	if n := h.storedIn(spaceObjects); n != 0 {
 		t.Errorf("%d pages of an expired string remain", n)
 	}
+}
+
+func TestTimerListsKeepAnyNames(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	for range 200 {
+		var timers []timer
+		var name []byte
+		for i := range 1 + random.IntN(30) {
+			name = slices.Clone(name[:random.IntN(len(name)+1)])
+			for range random.IntN(1 << random.IntN(10)) {
+				name = append(name, byte(random.IntN(2)))
+			}
+			timers = append(timers, timer{random.Int64(), random.Uint64() >> 1, name, i%2 == 0})
+		}
+		same := func(a, b timer) bool {
+			return a.dueMs == b.dueMs && a.serial == b.serial && a.plain == b.plain && string(a.name) == string(b.name)
+		}
+		if got := decodeTimers(encodeTimers(timers)); !slices.EqualFunc(got, timers, same) {
+			t.Fatalf("got %v, want %v", got, timers)
+		}
+	}
+}
+
+func TestARecycledStringKeepsNothingOfItsLastKey(t *testing.T) {
+	h := newHarness(t)
+	h.pump(maxNewcomers, numbered("SET old# 0123456789 PXAT 99000000", inOrder))
+	if len(h.keyspace.spare) == 0 {
+		t.Fatal("nothing was recycled")
+	}
+	h.want("SETRANGE padded 2 x", "3")
+	h.want("GET padded", `"\x00\x00x"`)
+	h.want("TTL padded", "-1")
+	h.want("GET old511", `"0123456789"`)
+	h.advance(99_000_000)
+	h.want("DBSIZE", "1")
 }
