@@ -149,6 +149,10 @@ func (h *history) replayBesideConsumers() error {
 	if err != nil {
 		return err
 	}
+	// Otherwise a large cap would have the consumers trim only beside the replay, and not when they are alone.
+	if _, err := load.Drive(context.Background(), live, load.Limit{Ops: int64(h.size(2 * len(liveKeys) * load.Usual.MaxLen))}); err != nil {
+		return err
+	}
 	limit := load.Limit{Duration: h.span(15 * time.Second)}
 	alone, err := load.Drive(context.Background(), live, limit)
 	if err := errors.Join(err, load.Evict(h.rig.Dir)); err != nil {
