@@ -82,6 +82,8 @@ func TestDeliveryToABlockedGroupReaderCostsOneEntry(t *testing.T) {
 	node := c.nodes[leader]
 	want(t, node, "+OK", "XGROUP CREATE s g $ MKSTREAM")
 	result := block(t.Context(), node, "XREADGROUP GROUP g a BLOCK 0 STREAMS s >")
+	// The reader parks in the middle of the entry that makes its consumer. A read waits for the end of it.
+	want(t, node, ":0", "XLEN s")
 	before := node.AppliedIndexes()[1]
 	want(t, node, "$3 1-1", "XADD s 1-1 f v")
 	if got, entries := <-result, node.AppliedIndexes()[1]-before; !strings.Contains(got, "1-1") || entries != 1 {
