@@ -124,7 +124,8 @@ func (c *call) addPiece(p dump.Piece) error {
 func (c *call) createEmpty(key []byte, kind dump.Kind) *object {
 	switch kind {
 	case dump.String:
-		return c.create(key, new(stringValue))
+		o, _ := c.createString(key)
+		return o
 	case dump.Hash:
 		return c.create(key, new(hashValue))
 	default:
@@ -161,7 +162,7 @@ func (c *call) fill(o, started *object, p dump.Piece) (*object, error) {
 	}
 	if started == nil {
 		c.removeName(stagingName(p, p.Number, stagedRecord))
-		started = c.create(stagingName(p, p.Number, stagedRecord), new(stringValue))
+		started, _ = c.createString(stagingName(p, p.Number, stagedRecord))
 	}
 	start, isString := started.value.(*stringValue)
 	if !isString || start.length()+len(p.Body) > dump.MaxRecordBytes {

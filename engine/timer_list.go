@@ -1,6 +1,6 @@
 package engine
 
-import "encoding/binary"
+import "github.com/cockroachdb/crlib/crbytes"
 
 // maxSharedBytes bounds how much longer a list's names are than its encoding.
 const maxSharedBytes = 127
@@ -25,20 +25,9 @@ func (l *timerList) add(t timer) {
 	if t.plain {
 		serialAndFlag |= 1
 	}
-	shared := sharedBytes(l.lastName, t.name)
+	shared := crbytes.CommonPrefix(l.lastName, t.name)
 	l.encoded = appendBytes(appendUints(l.encoded, uint64(t.dueMs), serialAndFlag, uint64(shared)), t.name[shared:])
 	l.lastName = append(l.lastName[:shared], t.name[shared:min(len(t.name), maxSharedBytes)]...)
-}
-
-func sharedBytes(a, b []byte) (n int) {
-	limit := min(len(a), len(b))
-	for n+8 <= limit && binary.LittleEndian.Uint64(a[n:]) == binary.LittleEndian.Uint64(b[n:]) {
-		n += 8
-	}
-	for n < limit && a[n] == b[n] {
-		n++
-	}
-	return n
 }
 
 func encodeTimers(timers []timer) []byte {
