@@ -199,8 +199,12 @@ func (s *Store) pebbleOptions() *pebble.Options {
 	// scheduler's ticker has nothing to do, and it is a third of what an idle node costs.
 	o.Experimental.CompactionScheduler = pebble.NewConcurrencyLimitSchedulerWithNoPeriodicGrantingForTest()
 	o.Levels[0].FilterPolicy = tableFilter
-	// Each file costs a creation and a sync, and its blob file as much again.
-	o.TargetFileSizes[0], o.TargetFileSizes[1] = 16<<20, 4<<20
+	// A table's size counts the blobs that it refers to, so a stream's keys make tables of a few kilobytes,
+	// and each costs a creation and a sync. Larger ones would make compactions that outgrow the disk's reserve.
+	for level := range o.TargetFileSizes {
+		o.TargetFileSizes[level] = 16 << 20
+	}
+	o.TargetFileSizes[0] = 2 * MaxMemtableBytes
 	o.Levels[0].Compression = s.compression.profile
 	o.Levels[1].Compression = func() *sstable.CompressionProfile { return sstable.MinLZCompression }
 	// Long values go to blob files, which compaction does not rewrite.
