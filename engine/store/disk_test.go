@@ -37,29 +37,6 @@ func TestACompactionWaitsForItsTurnAndAFlushDoesNot(t *testing.T) {
 	<-o.CompactionTurns
 }
 
-// failingDirs fails one sync of a directory.
-type failingDirs struct {
-	vfs.FS
-	syncsLeft atomic.Int64
-}
-
-type failingDir struct {
-	vfs.File
-	disk *failingDirs
-}
-
-func (d *failingDirs) OpenDir(name string) (vfs.File, error) {
-	dir, err := d.FS.OpenDir(name)
-	return failingDir{dir, d}, err
-}
-
-func (d failingDir) Sync() error {
-	if d.disk.syncsLeft.Add(-1) == 0 {
-		return syscall.EIO
-	}
-	return d.File.Sync()
-}
-
 func TestAnyFailedSyncOfADirectoryIsAnErrorAndLosesNothing(t *testing.T) {
 	write := func(o Options, key string) error {
 		s, err := Open(o)
@@ -71,13 +48,20 @@ func TestAnyFailedSyncOfADirectoryIsAnErrorAndLosesNothing(t *testing.T) {
 	}
 	for nth := int64(1); ; nth++ {
 		o, memory := testOptions(t), vfs.NewCrashableMem()
-		disk := &failingDirs{FS: memory}
-		o.FS = disk
+		var syncsLeft atomic.Int64
+		o.FS = errorfs.Wrap(memory, errorfs.InjectorFunc(func(op errorfs.Op) error {
+			if op.Kind == errorfs.OpFileSync && op.Path == o.Dir && syncsLeft.Add(-1) == 0 {
+				return syscall.EIO
+			}
+			return nil
+		}))
 		check(t, write(o, "first"))
-		disk.syncsLeft.Store(nth)
+		syncsLeft.Store(nth)
 		err := write(o, "second")
-		if disk.syncsLeft.Load() > 0 {
-			check(t, err)
+		if syncsLeft.Load() > 0 {
+			if check(t, err); nth == 1 {
+				t.Error("no sync was seen")
+			}
 			return
 		}
 		if !errors.Is(err, syscall.EIO) {
