@@ -16,7 +16,16 @@ const (
 	contents = iota
 )
 
-func (c Content) String() string { return [contents]string{"JSON", "text", "random binary"}[c] }
+const memberBytes, jsonEnding = 200, `"note":""}`
+
+func fitsJSON(size int) bool { return size >= memberBytes+len(jsonEnding) }
+
+func (c Content) describe(size int) string {
+	if c == jsonContent && !fitsJSON(size) {
+		return "random letters and digits"
+	}
+	return [contents]string{"JSON", "text", "random binary"}[c]
+}
 
 func (c Content) random(size int) []byte {
 	return [contents]func(int) []byte{randomJSON, randomText, randomBinary}[c](size)
@@ -43,17 +52,16 @@ func randomBinary(size int) []byte {
 
 // randomJSON is a JSON object with fixed names and random values, or a token where none fits.
 func randomJSON(size int) []byte {
-	const memberBytes, ending = 200, `"note":""}`
-	if size < memberBytes+len(ending) {
+	if !fitsJSON(size) {
 		return appendToken(nil, size)
 	}
 	value := []byte("{")
-	for n := 0; len(value)+memberBytes+len(ending) <= size; n++ {
+	for n := 0; len(value)+memberBytes+len(jsonEnding) <= size; n++ {
 		value = fmt.Appendf(value, `"order%d":{"id":"%016x%016x","customer":%d,"sku":"%s","quantity":%d,"price":%d.%02d,"currency":%q,"placed_at":%d},`,
 			n, rand.Uint64(), rand.Uint64(), rand.N(10_000_000), appendToken(nil, 12), 1+rand.N(20), rand.N(1000), rand.N(100),
 			[]string{"EUR", "USD", "JPY", "GBP"}[rand.N(4)], 1_700_000_000_000+rand.Int64N(1e11))
 	}
-	padding := size - len(value) - len(ending)
+	padding := size - len(value) - len(jsonEnding)
 	return append(appendToken(append(value, `"note":"`...), padding), `"}`...)
 }
 

@@ -45,7 +45,7 @@ func Draw(seed uint64) Inputs {
 
 func (in Inputs) String() string {
 	return fmt.Sprintf("Entries have %d x %d bytes of %v. Streams are capped at %d, hashes have %d fields, and names end like %q.",
-		in.Entry.Fields, in.Entry.ValueBytes, in.Entry.Content, in.MaxLen, in.HashFields, in.appendName(nil, ":", 1))
+		in.Entry.Fields, in.Entry.ValueBytes, in.Entry.Content.describe(in.Entry.ValueBytes), in.MaxLen, in.HashFields, in.appendName(nil, ":", 1))
 }
 
 // Sized is a shape with the usual content.
