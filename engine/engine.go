@@ -92,7 +92,7 @@ func (e *Engine) load() error {
 	if err != nil {
 		return errors.Join(s.Damaged(err), s.Close())
 	}
-	e.keyspace = k
+	e.keyspace, k.replays = k, &e.memory.replays
 	e.store.Store(s)
 	e.publish()
 	return nil
@@ -144,6 +144,7 @@ func (e *Engine) runStep(nowMs int64, inView bool, run func(*Step)) {
 // Apply runs the commands of one log entry. After an error the engine is dead.
 func (e *Engine) Apply(index uint64, nowMs int64, run func(*Step)) error {
 	return e.locked(func(k *keyspace) {
+		defer e.memory.replays.noteApply(time.Now())
 		k.relieve() // reads can save the cache, too
 		k.pendingAtEntry = k.pendingMemory()
 		e.runStep(nowMs, false, run)

@@ -32,6 +32,7 @@ type keyspace struct {
 	scratch, keyScratch []byte
 	anticipation        anticipation
 	holding             holding
+	replays             *replayPace // the node's
 }
 
 // header is the replicated state that belongs to no key.

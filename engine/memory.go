@@ -7,6 +7,7 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 
 	"braid/engine/store"
+	"braid/internal/processors"
 )
 
 // Memory divides one budget among all the engines of a process.
@@ -16,6 +17,7 @@ type Memory struct {
 	shareBytes  atomic.Int64 // of each engine
 
 	compactionTurns chan struct{}
+	replays         replayPace
 }
 
 // NewMemory plans for the given number of engines.
@@ -23,6 +25,7 @@ func NewMemory(budgetBytes int64, replicas int) *Memory {
 	m := &Memory{blocks: pebble.NewCache(budgetBytes / 2), budgetBytes: budgetBytes}
 	// Shards fill and empty in step, so their compactions would take every processor at once.
 	m.compactionTurns = make(chan struct{}, max(runtime.GOMAXPROCS(0)/2, 1))
+	m.replays.busy = new(processors.Meter).Busy
 	m.Divide(replicas)
 	return m
 }

@@ -47,16 +47,19 @@ func (c *call) readRange(start, end []byte, direction store.Direction) error {
 	default:
 		lo, hi := s.Rank(from), s.RankAfter(to)
 		if n := min(max(hi-lo, 0), int(count)); direction == store.Ascending {
-			c.replyEntries(s, lo, lo+n, direction)
+			c.replyRange(s, lo, lo+n, direction)
 		} else {
-			c.replyEntries(s, hi-n, hi, direction)
+			c.replyRange(s, hi-n, hi, direction)
 		}
 	}
 	return err
 }
 
-func (c *call) replyEntries(s *streamValue, lo, hi int, direction store.Direction) {
-	c.describe(s, func(s *stream.Stream, out *output) { out.entries(s, lo, hi, direction) })
+func (c *call) replyRange(s *streamValue, lo, hi int, direction store.Direction) {
+	c.describe(s, func(s *stream.Stream, out *output) {
+		out.isReplay = roughBytes(s, s.Len()-lo) > replayLagBytes
+		out.entries(s, lo, hi, direction)
+	})
 }
 
 // reading is the arguments of XREAD or XREADGROUP.
@@ -240,7 +243,8 @@ func xread(c *call) error {
 		if s != nil && after.Less(s.LastLiveID()) {
 			list.add(key)
 			lo := s.RankAfter(after)
-			c.replyEntries(s, lo, lo+min(s.Len()-lo, r.count), store.Ascending)
+			hi := lo + min(s.Len()-lo, r.count)
+			c.describe(s, func(s *stream.Stream, out *output) { out.entries(s, lo, hi, store.Ascending) })
 		}
 		c.betweenKeys()
 	}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"iter"
+	"time"
 
 	"braid/engine/reply"
 	"braid/engine/store"
@@ -63,6 +64,7 @@ type output struct {
 	expectedBytes int
 	endPiece      func(struct{}) bool // nil in the first attempt
 	stopped       bool
+	isReplay      bool
 }
 
 // more reports whether the description should go on.
@@ -81,10 +83,15 @@ func (out *output) expect(bytes int) bool {
 	return !out.stopped
 }
 
+// roughBytes is about the size of so many of a stream's entries.
+func roughBytes(s *stream.Stream, entries int) int {
+	return entries * (s.RoughBytes() / max(s.Len(), 1))
+}
+
 // entries writes the array of the entries of ranks lo to hi-1.
 func (out *output) entries(s *stream.Stream, lo, hi int, direction store.Direction) {
 	out.Array(hi - lo)
-	if hi == lo || !out.expect((hi-lo)*(s.RoughBytes()/s.Len())) {
+	if hi == lo || !out.expect(roughBytes(s, hi-lo)) {
 		return
 	}
 	write := func(e stream.Entry) bool {
@@ -113,7 +120,7 @@ func (c *call) describe(s *streamValue, describe description) {
 		s.cache.unsaved = false
 	}
 	c.save(s.object)
-	c.w.Defer(&frozenStream{snapshot: c.store.Snapshot(), head: object{name: s.object.name, slot: s.object.slot}, describe: describe})
+	c.w.Defer(&frozenStream{snapshot: c.store.Snapshot(), head: object{name: s.object.name, slot: s.object.slot}, describe: describe, replays: c.replays})
 }
 
 // frozenStream runs a description as a coroutine, over a stream in a snapshot.
@@ -123,6 +130,7 @@ type frozenStream struct {
 	snapshot *store.Snapshot
 	head     object
 	describe description
+	replays  *replayPace
 
 	out       output
 	resume    func() (struct{}, bool)
@@ -139,10 +147,18 @@ func (f *frozenStream) Next(w *reply.Writer) (more bool, err error) {
 	}
 	w.Grow(sourcePieceBytes + sourcePieceBytes/8)
 	f.out.Writer, f.out.limitBytes = w, w.Size()+sourcePieceBytes
+	start := time.Now()
+	if more = f.writePiece(); f.out.isReplay {
+		time.Sleep(f.replays.restAfter(start, time.Now()))
+	}
+	return more, nil
+}
+
+func (f *frozenStream) writePiece() (more bool) {
 	pieceTurns <- struct{}{}
 	defer func() { <-pieceTurns }()
 	_, more = f.resume()
-	return more, nil
+	return more
 }
 
 func (f *frozenStream) run(endPiece func(struct{}) bool) {
