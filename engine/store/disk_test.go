@@ -50,7 +50,10 @@ func TestAnyFailedSyncOfADirectoryIsAnErrorAndLosesNothing(t *testing.T) {
 		o, memory := testOptions(t), vfs.NewCrashableMem()
 		var syncsLeft atomic.Int64
 		o.FS = errorfs.Wrap(memory, errorfs.InjectorFunc(func(op errorfs.Op) error {
-			if op.Kind == errorfs.OpFileSync && op.Path == o.Dir && syncsLeft.Add(-1) == 0 {
+			if op.Kind != errorfs.OpFileSync {
+				return nil
+			}
+			if info, err := memory.Stat(op.Path); err == nil && info.IsDir() && syncsLeft.Add(-1) == 0 {
 				return syscall.EIO
 			}
 			return nil
