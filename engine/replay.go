@@ -4,6 +4,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"braid/internal/processors"
 )
 
 const (
@@ -15,8 +17,6 @@ const (
 	heavyApplyShare, fullRestPerWork = 0.1, 2
 	// A shorter sleep than minRest overshoots, and a longer one than maxRest would pay for a stalled disk.
 	minRest, maxRest = 2 * time.Millisecond, 20 * time.Millisecond
-	// paceLife is long enough for the kernel's count of processor time to be exact.
-	paceLife = 250 * time.Millisecond
 )
 
 // replayPace has a node's replays give way to its writes while the processors are short.
@@ -36,7 +36,7 @@ func (p *replayPace) noteApply(start time.Time) { p.applying.Add(int64(time.Sinc
 func (p *replayPace) restAfter(start, now time.Time) (rest time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if elapsed := now.Sub(p.chosenAt); elapsed >= paceLife {
+	if elapsed := now.Sub(p.chosenAt); elapsed >= processors.Window {
 		applyShare := float64(p.applying.Swap(0)) / float64(elapsed)
 		if p.chosenAt, p.restPerWork = now, 0; p.busy() > shortShare {
 			p.restPerWork = fullRestPerWork * min(applyShare/heavyApplyShare, 1)

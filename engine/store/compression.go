@@ -7,6 +7,8 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/minio/minlz"
+
+	"braid/internal/processors"
 )
 
 // Compression takes up to a third of a flood's processor time, on every replica. Where that time
@@ -17,8 +19,6 @@ const (
 	// Data whose samples shrink to this share is quick to compress, and would waste much space.
 	wellShrunkShare = 1.0 / 3
 
-	// choiceLife is long enough for the kernel's count of processor time to be exact.
-	choiceLife                                = 250 * time.Millisecond
 	sampleEveryBytes, sampleBytes, maxSamples = 1 << 20, 16 << 10, 8
 )
 
@@ -55,7 +55,7 @@ func (c *flushCompression) note(value []byte) {
 func (c *flushCompression) profile() *sstable.CompressionProfile {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if elapsed := time.Since(c.chosenAt); elapsed >= choiceLife {
+	if elapsed := time.Since(c.chosenAt); elapsed >= processors.Window {
 		c.skips = c.busy() > busyShare && float64(c.bytes) > floodBytesPerSecond*elapsed.Seconds() && !shrinkWell(c.samples)
 		c.samples, c.bytes, c.chosenAt = nil, 0, time.Now()
 	}

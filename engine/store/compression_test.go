@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/sstable"
+
+	"braid/internal/processors"
 )
 
 // halfRandom shrinks to about a half.
@@ -60,7 +62,7 @@ func TestAFloodIsStoredWholeWithOrWithoutCompression(t *testing.T) {
 			s.Set(fmt.Append(nil, i), halfRandom(random))
 		}
 		check(t, s.Commit())
-		s.compression.chosenAt = time.Now().Add(-choiceLife)
+		s.compression.chosenAt = time.Now().Add(-processors.Window)
 		check(t, s.Flush())
 		random = rand.NewChaCha8([32]byte{})
 		for i := range values {

@@ -43,6 +43,9 @@ func (r reading) busySince(earlier reading) float64 {
 	return max((r.process-earlier.process)/max(allowed, tick), (r.machineBusy-earlier.machineBusy)/max(r.machineAll-earlier.machineAll, tick))
 }
 
+// Window between two calls of Busy is long enough for the kernel's count of processor time to be exact.
+const Window = 250 * time.Millisecond
+
 // Meter measures from one call of Busy to the next.
 type Meter struct {
 	mu   sync.Mutex
