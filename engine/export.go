@@ -50,10 +50,11 @@ var errExportClosed = errors.New("the export was closed")
 
 func (x *exporter) Next(w *reply.Writer) (more bool, err error) {
 	defer catch(&err)
-	pieceTurns <- struct{}{}
-	defer func() { <-pieceTurns }()
-	pieces, more := x.resume()
-	w.Raw(pieces)
+	inPieceTurn(func() {
+		var pieces []byte
+		pieces, more = x.resume()
+		w.Raw(pieces)
+	})
 	return more, nil
 }
 

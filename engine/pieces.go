@@ -11,6 +11,12 @@ import (
 // runnable goroutines would otherwise keep heartbeats waiting for long enough to cause an election.
 var pieceTurns = make(chan struct{}, 2*runtime.GOMAXPROCS(0))
 
+func inPieceTurn(makePiece func()) {
+	pieceTurns <- struct{}{}
+	defer func() { <-pieceTurns }()
+	makePiece()
+}
+
 // pieceWriter writes the next part of a reply, and reports whether more follows.
 // It may run off the engine's lock, so it owns whatever it uses.
 type pieceWriter func(r *store.Reader, w *reply.Writer) (more bool)
@@ -22,9 +28,9 @@ type deferredPieces struct {
 }
 
 func (d deferredPieces) Next(w *reply.Writer) (more bool, err error) {
-	pieceTurns <- struct{}{}
-	defer func() { <-pieceTurns }()
-	err = readSnapshot(d.Snapshot, func(r *store.Reader) { more = d.next(r, w) })
+	inPieceTurn(func() {
+		err = readSnapshot(d.Snapshot, func(r *store.Reader) { more = d.next(r, w) })
+	})
 	return more, err
 }
 

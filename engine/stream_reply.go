@@ -148,17 +148,11 @@ func (f *frozenStream) Next(w *reply.Writer) (more bool, err error) {
 	w.Grow(sourcePieceBytes + sourcePieceBytes/8)
 	f.out.Writer, f.out.limitBytes = w, w.Size()+sourcePieceBytes
 	start := time.Now()
-	if more = f.writePiece(); f.out.isReplay {
+	inPieceTurn(func() { _, more = f.resume() })
+	if f.out.isReplay {
 		time.Sleep(f.replays.restAfter(start, time.Now()))
 	}
 	return more, nil
-}
-
-func (f *frozenStream) writePiece() (more bool) {
-	pieceTurns <- struct{}{}
-	defer func() { <-pieceTurns }()
-	_, more = f.resume()
-	return more
 }
 
 func (f *frozenStream) run(endPiece func(struct{}) bool) {
